@@ -1,0 +1,1 @@
+"""Benchmarks. Run each as `python -m benchmarks.NAME DATA_FOLDER` on an idle machine."""

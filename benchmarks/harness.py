@@ -1,0 +1,140 @@
+"""Timing, isolation of peers, data sets and tables: what all benchmarks share."""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import time
+import tracemalloc
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+
+PEER_MEMORY = 12 * 2**30
+
+
+@dataclass
+class Runs:
+    """Seconds and results, one per seed. A run that met a limit counts at the time limit."""
+
+    times: list
+    results: list
+    failure: str = ""
+
+    @property
+    def seconds(self):
+        return median(self.times)
+
+
+def arguments(description, parts=(), limit=60.0):
+    """The options that every benchmark takes; `parts` are the names of its tables."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="tables to run")
+    parser.add_argument("--only", nargs="+", default=(), help="names of the cases to run")
+    parser.add_argument("--limit", type=float, default=limit, help="seconds allowed to a peer")
+    parser.add_argument("--no-peers", action="store_true", help="time extremal alone")
+    return parser.parse_args()
+
+
+def timed(function, *args, seeds=range(5), **options):
+    """Time `function(*args, seed, **options)` for each seed, after one warm-up call."""
+    function(*args, seeds[0], **options)
+    runs = Runs([], [])
+    for seed in seeds:
+        started = time.perf_counter()
+        runs.results.append(function(*args, seed, **options))
+        runs.times.append(time.perf_counter() - started)
+    return runs
+
+
+def timed_peer(function, *args, warm_up, seeds=range(3), limit=60.0):
+    """Time `function(*args, seed)` in a process of its own, with capped memory and time.
+
+    `warm_up` holds the arguments of a small first call. Further seeds are skipped once the
+    runs have taken a tenth of the limit.
+    """
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_serve, args=(theirs, function, args, warm_up, seeds))
+    process.start()
+    theirs.close()
+    runs = Runs([], [])
+    try:
+        runs.failure = ours.recv()
+        while not runs.failure and len(runs.times) < len(seeds) and sum(runs.times) < limit / 10:
+            message = ours.recv() if ours.poll(limit) else f"over {limit:g} s"
+            if isinstance(message, str):
+                runs.failure = message
+            else:
+                runs.times.append(message[0])
+                runs.results.append(message[1])
+    except EOFError:
+        runs.failure = "crashed"
+    process.kill()
+    process.join()
+    return runs if runs.times else Runs([limit], [], runs.failure)
+
+
+def _serve(pipe, function, args, warm_up, seeds):
+    resource.setrlimit(resource.RLIMIT_AS, (PEER_MEMORY, PEER_MEMORY))
+    warnings.simplefilter("ignore")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    try:
+        function(*warm_up, 0)
+        pipe.send("")
+        for seed in seeds:
+            started = time.perf_counter()
+            result = function(*args, seed)
+            pipe.send((time.perf_counter() - started, result))
+    except Exception as error:
+        pipe.send("no memory" if isinstance(error, MemoryError) else type(error).__name__)
+
+
+def peak_bytes(function, *args):
+    """The most memory that the call allocates at once, and its result."""
+    tracemalloc.start()
+    try:
+        result = function(*args)
+        return tracemalloc.get_traced_memory()[1], result
+    finally:
+        tracemalloc.stop()
+
+
+def print_table(title, records):
+    """Print a list of dicts as a Markdown table."""
+    names = list(dict.fromkeys(name for record in records for name in record))
+    lines = [names, ["---"] * len(names)]
+    lines += [[_cell(record.get(name, "")) for name in names] for record in records]
+    print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
+
+
+def _cell(value):
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return str(value)
+
+
+def standardise(X):
+    return (X - np.nanmean(X, axis=0)) / np.nanstd(X, axis=0)
+
+
+def load(folder, name):
+    """The numeric columns of `name`.csv, or the array X of `name`.npz, as float64."""
+    if (folder / f"{name}.csv").exists():
+        table = pd.read_csv(folder / f"{name}.csv").select_dtypes("number")
+        return np.ascontiguousarray(table, dtype=float)
+    return np.ascontiguousarray(np.load(folder / f"{name}.npz")["X"], dtype=float)
+
+
+def planted(n, p, k, seed=0, noise=0.1, concentration=0.5):
+    """Noisy Dirichlet mixtures of k Gaussian archetypes, and those archetypes."""
+    rng = np.random.default_rng(seed)
+    archetypes = rng.normal(size=(k, p))
+    X = rng.normal(scale=noise, size=(n, p))
+    X += rng.dirichlet(np.full(k, concentration), size=n) @ archetypes
+    return X, archetypes

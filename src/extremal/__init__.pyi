@@ -1,0 +1,3 @@
+from .core.table import Table as Table
+
+__version__: str

@@ -1,0 +1,1 @@
+"""What every method shares: inputs, row blocks, threads, limits and compilation."""

@@ -1,0 +1,180 @@
+"""From whatever a user passes to rows of numbers, with their column names and row labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from .columns import name_column
+from .rows import LocalRows, Rows
+from .table import Table
+from .types import TableLike, Vector
+
+
+@dataclass(frozen=True)
+class Data:
+    """An input, taken apart. The values are not checked yet: `describe_columns` does that.
+
+    Attributes
+    ----------
+    rows : the numbers and the weights
+    names : the column names, if they are all text
+    labels : the row labels as a pandas index, if there are any
+    library : "pandas" or "polars": the kind of frame in which to return tables
+    """
+
+    rows: Rows
+    names: list[str] | None = None
+    labels: Any = None
+    library: str = "pandas"
+
+
+def read_input(
+    X: TableLike, sample_weight: Any = None, columns: Sequence[str] | None = None
+) -> Data:
+    """Take `X` apart without copying it where possible, picking `columns` if it has names."""
+    names, labels, library = None, None, "pandas"
+    if isinstance(X, Table):
+        labels, X = _row_names(X), X.values
+    if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
+        if nw.dependencies.is_pandas_dataframe(X):
+            labels = X.index if labels is None else labels
+            X, names = _from_pandas(X, columns)
+        else:
+            library = "polars" if nw.dependencies.is_polars_dataframe(X) else library
+            X, names = _from_other_frame(nw.from_native(X, eager_only=True), columns)
+    X = _as_matrix(X)
+    return Data(LocalRows(X, check_weights(sample_weight, X.shape[0])), names, labels, library)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Vector | None:
+    """The weights as an array, or None if there are none."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. "
+            "Give one weight per row."
+        )
+    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):
+        raise ValueError(
+            f"sample_weight is {weights[row]} in row {row}. Use finite weights of 0 or more."
+        )
+    return weights
+
+
+def pick_columns(found: Sequence[Any], wanted: Sequence[str] | None) -> list[str] | None:
+    """The names to use from a frame whose columns are `found`; None if they are not text."""
+    is_text = [isinstance(name, str) for name in found]
+    if not all(is_text) and (wanted is None or not any(is_text)):
+        return None
+    counts = Counter(found)
+    names = list(found if wanted is None else wanted)
+    if missing := [name for name in names if name not in counts]:
+        listed = ", ".join(repr(str(name)) for name in missing[:5])
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise ValueError(
+            f"The data lack columns that the model was fitted on: {listed}{more}. "
+            "Add or rename them."
+        )
+    for name in names:
+        if counts[name] > 1:
+            raise ValueError(f"Several columns are named {name!r}. Give each its own name.")
+    return names
+
+
+def _row_names(table: Table) -> Any:
+    """The first label column that tells all rows apart."""
+    for name in table.labels.columns:
+        if table.labels[name].is_unique:
+            return table.labels.set_index(name).index
+    return None
+
+
+def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> tuple[Any, list[str] | None]:
+    found = frame.columns.tolist()
+    names = pick_columns(found, wanted)
+    if names is not None and names != found:
+        frame = frame[names]
+    for position, dtype in enumerate(frame.dtypes.tolist()):
+        if dtype.kind not in "biuf":
+            _check_numbers(frame.iloc[:, position], name_column(position, frame.columns))
+    plain = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(frame.dtypes.tolist()))
+    if plain:
+        return frame.to_numpy(), names
+    return frame.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan), names
+
+
+def _check_numbers(series: Any, column: str) -> None:
+    """Accept a pandas column of another type only if it holds nothing but numbers and nulls."""
+    from pandas.api.types import infer_dtype
+
+    numeric = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+    if infer_dtype(series, skipna=True) not in numeric:
+        raise _not_numeric(column, series.dtype)
+
+
+def _from_other_frame(frame: Any, wanted: Sequence[str] | None) -> tuple[Any, list[str] | None]:
+    names = pick_columns(frame.columns, wanted)
+    if names != frame.columns:
+        frame = frame.select(names)
+    types = frame.schema
+    for name, dtype in types.items():
+        if not (dtype.is_numeric() or dtype == nw.Boolean):
+            raise _not_numeric(f"column {name!r}", dtype)
+    if not all(dtype.is_float() for dtype in types.values()):
+        frame = frame.select(nw.all().cast(nw.Float64))
+    return frame.to_numpy(), names
+
+
+def _not_numeric(column: str, kind: object) -> ValueError:
+    return ValueError(
+        f"There is text or another non-numeric value in {column} (type {kind}). "
+        "Leave that column out, or convert it to numbers."
+    )
+
+
+def _as_matrix(X: Any) -> Any:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    if not sparse.issparse(X):
+        X = np.asarray(X)
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported. Use the real and imaginary parts as columns.")
+    if X.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D table with one row per sample, but got {X.ndim} dimension(s). "
+            "Reshape your data: X.reshape(1, -1) is one row and X.reshape(-1, 1) one column."
+        )
+    for size, unit in zip(X.shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(
+                f"The data are empty: 0 {unit}(s) (shape={X.shape}) while a minimum of 1 is "
+                "required. Check the file or the selection that they came from."
+            )
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, dtype=np.float64)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        return X
+    return X if X.dtype.kind in "biuf" else _objects_to_numbers(X)
+
+
+def _objects_to_numbers(X: Any) -> Any:
+    numbers = np.empty(X.shape)
+    for column in range(X.shape[1]):
+        try:
+            numbers[:, column] = X[:, column]
+        except ValueError as error:
+            raise _not_numeric(name_column(column, None), X.dtype) from error
+    if X.dtype.kind in "mM":
+        raise _not_numeric(name_column(0, None), X.dtype)
+    return numbers

@@ -1,0 +1,50 @@
+"""Checks of parameters, with messages that name the parameter and what it takes."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from .types import Seed
+
+
+def check_count(name: str, value: Any, minimum: int = 1) -> int:
+    """Return `value` if it is a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number, {minimum} or more; got {value!r}.")
+    return int(value)
+
+
+def check_number(
+    name: str, value: Any, low: float = 0.0, high: float = math.inf, *, above: bool = False
+) -> float:
+    """Return `value` if it is finite and within [low, high], or (low, high] if `above`."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and low <= number <= high) or (above and number == low):
+        lower = f"above {low:g}" if above else f"of at least {low:g}"
+        upper = f" and at most {high:g}" if high < math.inf else ""
+        raise ValueError(f"{name} must be a finite number {lower}{upper}; got {value!r}.")
+    return number
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return `value` if it is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return value
+
+
+def is_auto(value: object) -> bool:
+    """Whether a parameter, which may also be an array, is "auto"."""
+    return isinstance(value, str) and value == "auto"
+
+
+def draw_seed(random_state: Seed) -> int:
+    """One integer from which a fit derives all its randomness, never NumPy's global state."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    return check_count("random_state", random_state, minimum=0)

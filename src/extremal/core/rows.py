@@ -1,0 +1,262 @@
+"""The one way in which solvers see data: run a task on each block of rows, merge the results.
+
+A task is a module-level function `task(block, *args)` whose result depends on its arguments
+alone. It may therefore run in any thread or process, and run again if a worker is lost.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from .threads import parallel_map, thread_count
+from .types import Indices, Matrix, Values, Vector
+
+Result = TypeVar("Result")
+
+# A block holds about this many cells, so that it stays in cache yet outweighs a Python call.
+_BLOCK_CELLS = 600_000
+# What a row costs apart from its cells, counted in cells.
+_ROW_OVERHEAD = 48
+#: A working copy of this many bytes is always affordable.
+SMALL_COPY = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of the data; never none.
+
+    Attributes
+    ----------
+    values : read-only C-ordered float64 array, or CSR array
+    weights : one per row; a row of weight 0 takes no part in a fit
+    start : the index of the first row in the whole data
+    cache : warm starts. They may vanish at any time, so they must only save time.
+    notes : per-row arrays that one step of `Rows.derive` leaves for the next
+    """
+
+    values: Values
+    weights: Vector
+    start: int = 0
+    cache: dict[Any, Any] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", as_values(self.values))
+        object.__setattr__(self, "weights", read_only(self.weights))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+
+Step: TypeAlias = tuple[Callable[..., Block], tuple[Any, ...]]
+
+
+class Rows(ABC):
+    """A matrix with row weights, wherever it is kept."""
+
+    n_rows: int
+    n_columns: int
+    is_sparse: bool
+    #: All the rows as one matrix, if they are held so.
+    matrix: Values | None = None
+    #: Whether per-row results would be too large to hold, so that `collect` defers them.
+    is_lazy: bool = False
+
+    @abstractmethod
+    def total(self, task: Callable[..., Result], *args: Any) -> Result:
+        """Run `task` on every block and `merge` the results, in the order of the rows."""
+
+    @abstractmethod
+    def collect(self, task: Callable[..., Any], *args: Any) -> Any:
+        """Stack the per-row array that `task` returns for each block."""
+
+    @abstractmethod
+    def take(self, indices: Indices) -> Values:
+        """Fetch a few rows, in the order given."""
+
+    @abstractmethod
+    def derive(self, step: Callable[..., Block], *args: Any) -> "Rows":
+        """These rows as `step(block, *args)` changes them, computed whenever they are read.
+
+        A step treats each row by itself, from its values, weight and notes, and returns
+        `dataclasses.replace(block, ...)`. Call `held` on the result to compute it only once.
+        """
+
+    def held(self) -> "Rows":
+        """The same rows in one matrix, if that takes no more memory than the input does."""
+        return self
+
+
+class LocalRows(Rows):
+    """Rows of anything that can be sliced, converted one block at a time by local threads.
+
+    Parameters
+    ----------
+    source : has `shape`, and gives rows for a slice or for sorted indices
+    weights : one per row, or None for equal weights
+    """
+
+    def __init__(self, source: Any, weights: Vector | None = None) -> None:
+        self.n_rows, self.n_columns = source.shape
+        self.is_sparse = sparse.issparse(source)
+        self._source = source
+        self._weights = weights
+        self._steps: tuple[Step, ...] = ()
+        self._notes: dict[str, Any] = {}
+        self._bounds = block_bounds(self.n_rows, source.nnz if self.is_sparse else source.size)
+        self._caches: list[dict[Any, Any]] = [{} for _ in self._bounds]
+        self._allowance = max(SMALL_COPY, _bytes(source))
+        if self.is_sparse or (source.dtype == np.float64 and source.flags.c_contiguous):
+            self.matrix = as_values(source)
+
+    def total(self, task: Callable[..., Result], *args: Any) -> Result:
+        # In waves, so that few results are alive at once.
+        wave = 8 * thread_count()
+        merged: list[Result] = []
+        for first in range(0, len(self._bounds), wave):
+            numbers = range(first, min(first + wave, len(self._bounds)))
+            merged += parallel_map(lambda number: task(self._block(number), *args), numbers)
+            merged = [reduce(merge, merged)]
+        return merged[0]
+
+    def collect(self, task: Callable[..., Any], *args: Any) -> Any:
+        if len(self._bounds) == 1:
+            return task(self._block(0), *args)
+        shared: dict[str, Any] = {}
+
+        def fill(number: int) -> None:
+            part = task(self._block(number), *args)
+            _store(shared, "result", part, self._bounds[number], self.n_rows)
+
+        parallel_map(fill, range(len(self._bounds)))
+        return shared["result"]
+
+    def take(self, indices: Indices) -> Values:
+        if self.matrix is not None:
+            return self.matrix[indices]
+        distinct, order = np.unique(indices, return_inverse=True)
+        return self._read(distinct, len(distinct), 0, {}).values[order]
+
+    def derive(self, step: Callable[..., Block], *args: Any) -> Rows:
+        derived = object.__new__(type(self))
+        vars(derived).update(vars(self), matrix=None, _steps=(*self._steps, (step, args)))
+        vars(derived).pop("_held_blocks", None)
+        probe = derived.take(np.zeros(1, np.int64))
+        derived.n_columns, derived.is_sparse = probe.shape[1], sparse.issparse(probe)
+        return derived
+
+    def held(self) -> Rows:
+        dense_bytes = 8 * self.n_rows * self.n_columns
+        if self.matrix is not None or (not self.is_sparse and dense_bytes > self._allowance):
+            return self
+        shared: dict[str, Any] = {}
+
+        def compute(number: int) -> Values | None:
+            block, bounds = self._block(number), self._bounds[number]
+            for name, part in {"weights": block.weights, **block.notes}.items():
+                _store(shared, name, part, bounds, self.n_rows)
+            if self.is_sparse:
+                return block.values
+            _store(shared, "values", block.values, bounds, self.n_rows)
+            return None
+
+        parts = parallel_map(compute, range(len(self._bounds)))
+        values = stack(parts) if self.is_sparse else shared.pop("values")
+        rows = LocalRows(values, shared.pop("weights"))
+        rows._notes, rows._bounds, rows._caches = shared, self._bounds, self._caches
+        return rows
+
+    @cached_property
+    def _held_blocks(self) -> list[Block]:
+        return [self._read_span(number) for number in range(len(self._bounds))]
+
+    def _block(self, number: int) -> Block:
+        return self._read_span(number) if self.matrix is None else self._held_blocks[number]
+
+    def _read_span(self, number: int) -> Block:
+        span = self._bounds[number]
+        return self._read(span, span.stop - span.start, span.start, self._caches[number])
+
+    def _read(self, where: slice | Indices, size: int, start: int, cache: dict[Any, Any]) -> Block:
+        weights = np.ones(size) if self._weights is None else self._weights[where]
+        notes = {name: note[where] for name, note in self._notes.items()}
+        block = Block(_slice(self._source, where), weights, start, cache, notes)
+        return apply_steps(block, self._steps)
+
+
+def apply_steps(block: Block, steps: Sequence[Step]) -> Block:
+    """The block after each of the steps in turn."""
+    for step, args in steps:
+        block = step(block, *args)
+    return block
+
+
+def merge(left: Any, right: Any) -> Any:
+    """Merge the results of two blocks: plain tuples item by item, anything else by `+`."""
+    if type(left) is tuple:
+        return tuple(map(merge, left, right))
+    return left + right
+
+
+def block_bounds(n_rows: int, n_cells: int) -> list[slice]:
+    """Equal spans of rows. Their number is a power of two, which suits most core counts."""
+    wanted = (n_cells + _ROW_OVERHEAD * n_rows) // _BLOCK_CELLS
+    count = min(n_rows, 1 << int(wanted).bit_length())
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def as_values(values: Any) -> Values:
+    """The one layout that kernels are compiled for; the data are copied only if need be."""
+    if isinstance(values, np.ndarray) or not sparse.issparse(values):
+        return read_only(values)
+    if isinstance(values, sparse.csr_array) and values.dtype == np.float64:
+        return values
+    return sparse.csr_array(values, dtype=np.float64)
+
+
+def read_only(array: Any) -> Matrix:
+    """A C-ordered float64 view that no kernel can write to."""
+    view = np.ascontiguousarray(array, dtype=np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
+def dense(values: Values) -> Matrix:
+    """A few rows as an array."""
+    array: Matrix = values if isinstance(values, np.ndarray) else values.toarray()
+    return array
+
+
+def stack(parts: Sequence[Values]) -> Values:
+    """Dense or sparse matrices, one below the other."""
+    if sparse.issparse(parts[0]):
+        return sparse.vstack(parts, format="csr")
+    return np.concatenate(parts)
+
+
+def _slice(source: Any, where: slice | Indices) -> Any:
+    if not (isinstance(source, sparse.csr_array) and isinstance(where, slice)):
+        return source[where]
+    # SciPy copies a slice of rows, even in its constructor; this is a view.
+    pointers = source.indptr[where.start : where.stop + 1]
+    cells = slice(pointers[0], pointers[-1])
+    view = sparse.csr_array((len(pointers) - 1, source.shape[1]), dtype=source.dtype)
+    view.data, view.indices = source.data[cells], source.indices[cells]
+    view.indptr = pointers - pointers[0]
+    return view
+
+
+def _store(shared: dict[str, Any], name: str, part: Any, span: slice, n_rows: int) -> None:
+    """Write one block's rows into the whole array, which the first block to arrive makes."""
+    if name not in shared:
+        shared.setdefault(name, np.empty((n_rows, *part.shape[1:]), part.dtype))
+    shared[name][span] = part
+
+
+def _bytes(source: Any) -> int:
+    return int(source.data.nbytes if sparse.issparse(source) else source.nbytes)

@@ -1,0 +1,146 @@
+"""Threads for kernels that release the GIL.
+
+A pool lives for one call, because a global one would hang after a fork. Work is split
+without regard to the number of threads, so that number never changes a result.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, so that the controller finds it.
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class _SerialBlas:
+    """Holds BLAS at one thread. The setting is process-wide, so overlapping fits are counted."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.limit: Any = None
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.holders == 0:
+                self.limit = _blas().limit(limits=1)
+            self.holders += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if self.holders == 0:
+                self.limit.restore_original_limits()
+
+    def renew_lock(self) -> None:
+        """A forked child may inherit the lock from a thread that it does not have."""
+        self.lock = threading.Lock()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+_serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_serial_blas.renew_lock)
+
+
+@dataclass
+class _Team:
+    size: int
+    pool: ThreadPoolExecutor | None = None
+    abandoned: threading.Event = field(default_factory=threading.Event)
+
+
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[None]:
+    """Let `parallel_map` use `n_jobs` threads (None or -1: all cores) inside the block.
+
+    Inside another such block, the outer one keeps deciding.
+    """
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of threads, or None for all; got {n_jobs!r}.")
+    if _team.get() is not None:
+        yield
+        return
+    wanted = -1 if n_jobs is None else int(n_jobs)
+    team = _Team(wanted if wanted > 0 else max(1, _cores() + 1 + wanted))
+    token = _team.set(team)
+    with _serial_blas:
+        try:
+            yield
+        finally:
+            _team.reset(token)
+            team.abandoned.set()
+            if team.pool is not None:
+                team.pool.shutdown()
+
+
+def thread_count() -> int:
+    """The number of threads that `parallel_map` would use here."""
+    team = _team.get()
+    return 1 if team is None else team.size
+
+
+def stop_if_abandoned() -> None:
+    """End work in a pool thread once its caller has left, for instance on Ctrl-C."""
+    team = _team.get()
+    if team is not None and team.abandoned.is_set():
+        raise KeyboardInterrupt
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply `function` to each item, keeping their order. Nested calls run serially."""
+    team = _team.get()
+    if team is None or team.size == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    errors: dict[int, Exception] = {}
+    queue = iter(range(len(items)))
+    alone = _Team(1, abandoned=team.abandoned)
+
+    def work() -> None:
+        token = _team.set(alone)
+        try:
+            for position in queue:
+                stop_if_abandoned()
+                try:
+                    results[position] = function(items[position])
+                except Exception as error:
+                    errors[position] = error
+                if errors:
+                    return
+        finally:
+            _team.reset(token)
+
+    if team.pool is None:
+        team.pool = ThreadPoolExecutor(team.size - 1)
+    others = [team.pool.submit(work) for _ in range(min(team.size, len(items)) - 1)]
+    work()
+    for other in others:
+        if not other.cancel():
+            other.result()
+    if errors:
+        raise errors[min(errors)]  # The same error whatever the thread count.
+    return results
