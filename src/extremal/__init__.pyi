@@ -1,3 +1,15 @@
 from .core.table import Table as Table
 
 __version__: str
+from .fuzzy.collapse import MergedCentresWarning as MergedCentresWarning
+from .fuzzy.curve import amd_curve as amd_curve
+from .fuzzy.diagnostics import AMDDiagnostics as AMDDiagnostics
+from .fuzzy.estimator import FuzzyCMeans as FuzzyCMeans
+from .fuzzy.result import AMDAssignment as AMDAssignment
+from .fuzzy.result import AMDCurve as AMDCurve
+from .fuzzy.score import amd_score as amd_score
+from .sparse_pca.estimator import SparsePCA as SparsePCA
+from .sparse_pca.path import SparsityPath as SparsityPath
+from .sparse_pca.path import sparsity_path as sparsity_path
+from .sparse_pca.scores import LoadingScores as LoadingScores
+from .sparse_pca.scores import score_loadings as score_loadings

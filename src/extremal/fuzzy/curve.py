@@ -1,0 +1,235 @@
+"""Fuzzy c-means over a range of numbers of groups, scored by average membership degree."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ..core.columns import check_cells
+from ..core.inputs import Data, read_input
+from ..core.parameters import check_count, draw_seed, is_auto
+from ..core.rows import Block, LocalRows
+from ..core.threads import threads
+from ..core.types import Frame, Indices, Seed, TableLike
+from ..core.watch import Verbose, Watch, warn
+from .collapse import MergedCentresWarning, choose_fuzziness, sure_fuzziness
+from .estimator import DEFAULT_TOL, FuzzyCMeans
+from .manifest import make_manifest
+from .result import AMDCurve, complete_rows
+from .solver import Problem, Run, best_start
+from .starts import arrange_seeds, derive_seeds
+
+
+def amd_curve(
+    X: TableLike,
+    n_clusters: int | Iterable[int] = range(2, 9),
+    *,
+    n_init: int = 10,
+    fuzziness: float | Literal["auto"] = "auto",
+    scale: bool = False,
+    n_top_columns: int | None = None,
+    seeds: Any = None,
+    max_iter: int | None = None,
+    tol: float = DEFAULT_TOL,
+    max_time: float | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+    verbose: Verbose = "auto",
+) -> AMDCurve:
+    """Fit fuzzy c-means for each number of groups, and score how crisp the memberships are.
+
+    For each number, the converged start with the smallest objective supplies the score. A peak
+    inside the range suggests that many groups; a peak at its boundary is no evidence.
+
+    Parameters
+    ----------
+    X : array or frame of shape (n_samples, n_features)
+        Rows with a gap in any column are dropped, with a warning.
+    n_clusters : int or iterable of int, default=range(2, 9)
+        The numbers of groups: each at least 2, and below the number of complete rows.
+    n_init : int, default=10
+        The number of starts for each.
+    fuzziness : float or "auto", default="auto"
+        One value for the whole curve. "auto" depends on the data alone, and is 2 where 2 is safe.
+    scale, n_top_columns, tol, n_jobs, verbose
+        As for `FuzzyCMeans`.
+    seeds : vector, dict or frame, optional
+        Seeds in place of `random_state`. A dict or frame has a column of `n_init` seeds named
+        for each number of groups. A vector is read start by start, each across all the numbers.
+    max_iter, max_time : optional
+        Limits on each start's passes over all the rows, and on the seconds in all. It is an
+        error if they leave some number of groups with no converged start.
+    random_state : int, Generator or RandomState, default=0
+        Gives each (number of groups, start) its own seed, so that a wider range or more starts
+        leave the existing starts as they were.
+
+    Returns
+    -------
+    AMDCurve
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from extremal import amd_curve
+    >>> X, _ = make_blobs(300, n_features=3, centers=4, random_state=1)
+    >>> curve = amd_curve(X, range(2, 8))
+    >>> curve.peak, curve.peak_at_boundary
+    (4, False)
+    """
+    n_init = check_count("n_init", n_init)
+    options: dict[str, Any] = {"scale": scale, "n_top_columns": n_top_columns}
+    options |= {"max_iter": max_iter, "tol": tol}
+    with threads(n_jobs), Watch("AMD curve", max_time, verbose) as watch:
+        given = read_input(X)
+        data, omitted = _drop_gaps(given)
+        problem = Problem(data, watch, **options)
+        counts = _check_counts(n_clusters, problem.n_rows)
+        seed = draw_seed(random_state) if seeds is None else None
+        if seed is None:
+            seed_table, seed_format = arrange_seeds(seeds, counts, n_init)
+        else:
+            seed_table, seed_format = derive_seeds(seed, counts, n_init), "derived"
+        m = choose_fuzziness(fuzziness, problem)
+        runs = dict(zip(counts, problem.solve(counts, seed_table, m), strict=True))
+        _check_convergence(runs, watch)
+        fits = {}
+        for count, own in runs.items():
+            model = FuzzyCMeans(count, fuzziness=m, n_init=n_init, random_state=seed, **options)
+            fits[count] = model.set_params(n_jobs=n_jobs)._adopt(problem, own[best_start(own)], m)
+        if data.rows.is_lazy and len(omitted):
+            _cut_rows(fits.values(), complete_rows(data.rows.n_rows, omitted))
+        _warn_if_merged(fits, problem, m, is_auto(fuzziness))
+        settings = {
+            "n_clusters": counts,
+            "n_init": n_init,
+            "fuzziness": m,
+            "fuzziness_is_auto": is_auto(fuzziness),
+            "random_state": seed,
+            "seed_format": seed_format,
+            "n_top_columns": None if n_top_columns is None else int(n_top_columns),
+            "n_input_rows": given.rows.n_rows,
+            **_describe(problem, bool(scale)),
+        }
+        manifest = make_manifest(settings, seed_table, given.rows)
+    return AMDCurve(fits, _start_table(runs, seed_table), omitted, settings, manifest)
+
+
+def _check_counts(n_clusters: Any, n_rows: int) -> list[int]:
+    counts = set()
+    for count in n_clusters if np.iterable(n_clusters) else [n_clusters]:
+        counts.add(check_count("Each of n_clusters", count, minimum=2))
+        if count >= n_rows:
+            raise ValueError(
+                f"Cannot score {count} groups on {n_rows} complete rows. "
+                f"Keep n_clusters at {n_rows - 1} or fewer."
+            )
+    if not counts:
+        raise ValueError("n_clusters is empty. Give a range such as range(2, 9).")
+    return sorted(counts)
+
+
+def _drop_gaps(data: Data) -> tuple[Data, Indices]:
+    """The complete rows, labelled by their place in the input, and the places of the others."""
+    rows = data.rows
+    omitted = np.concatenate([np.empty(0, np.int64), *rows.total(_rows_with_gaps, data.names)])
+    if (n_complete := rows.n_rows - len(omitted)) < 3:
+        raise ValueError(
+            f"A curve needs at least 3 complete rows, but there are {n_complete}. "
+            "Add rows, or leave out the columns with the most gaps."
+        )
+    if not len(omitted):
+        return data, omitted
+    import pandas as pd
+
+    warn(
+        f"Dropped {len(omitted):,} of {rows.n_rows:,} rows for their missing values. "
+        "They are listed in omitted_rows."
+    )
+    complete = complete_rows(rows.n_rows, omitted)
+    labels = pd.Index(complete) if data.labels is None else data.labels[complete]
+    rows = rows.derive(_ignore_gaps) if rows.is_lazy else LocalRows(rows.take(complete))
+    return replace(data, rows=rows, labels=labels), omitted
+
+
+def _rows_with_gaps(block: Block, names: Sequence[str] | None) -> list[Indices]:
+    if not check_cells(block, names, allow_gaps=True):
+        return []
+    return [block.start + np.flatnonzero(_has_gap(block))]
+
+
+def _has_gap(block: Block) -> Any:
+    return np.isnan(block.values @ np.ones(block.values.shape[1]))
+
+
+def _ignore_gaps(block: Block) -> Block:
+    """Rows that cannot be cut out of the data stay in it, filled with zeros and weightless."""
+    values = block.values.copy()
+    np.nan_to_num(values if isinstance(values, np.ndarray) else values.data, copy=False)
+    return replace(block, values=values, weights=np.where(_has_gap(block), 0.0, block.weights))
+
+
+def _cut_rows(fits: Iterable[FuzzyCMeans], complete: Indices) -> None:
+    for fit in fits:
+        fit.memberships_, fit.labels_ = fit.memberships_[complete], fit.labels_[complete]
+
+
+def _check_convergence(runs: dict[int, list[Run]], watch: Watch) -> None:
+    limit = "max_time" if watch.expired() else "max_iter"
+    if failed := [count for count, own in runs.items() if not any(r.converged for r in own)]:
+        raise ValueError(
+            f"No start converged for {', '.join(map(str, failed))} groups within {limit}. "
+            f"Raise {limit}, or leave it unset."
+        )
+    if stopped := sum(not run.converged for own in runs.values() for run in own):
+        warn(
+            f"{stopped} start(s) had not converged within {limit}, and could not be selected. "
+            f"Raise {limit}, or leave it unset.",
+            ConvergenceWarning,
+        )
+
+
+def _warn_if_merged(fits: dict[int, FuzzyCMeans], problem: Problem, m: float, auto: bool) -> None:
+    if merged := [count for count, fit in fits.items() if fit.n_distinct_clusters_ < count]:
+        hint = "" if auto else ' The default, "auto", guards against a collapse of all centres.'
+        warn(
+            f"Centres have merged in the fits with {', '.join(map(str, merged))} groups: at a "
+            f"fuzziness of {m:g} the data hold fewer groups than that. To keep all centres apart, "
+            f"use fuzziness={sure_fuzziness(problem, m)}.{hint}",
+            MergedCentresWarning,
+        )
+
+
+def _describe(problem: Problem, scale: bool) -> dict[str, Any]:
+    """The settings that the problem holds, as plain values."""
+    space, names = problem.space, problem.data.names
+    return {
+        "max_iter": problem.max_iter,
+        "tol": problem.tol,
+        "n_input_columns": problem.rows.n_columns,
+        "input_column_names": names,
+        "retained_columns": space.columns.tolist(),
+        "retained_column_names": names and [names[column] for column in space.columns],
+        "scale": scale,
+        "scale_center": space.origin.tolist() if scale else None,
+        "scale_scale": space.scales.tolist() if scale else None,
+        "backend": "fuzzy_c_means",
+        "selection_rule": "minimum_objective_among_converged_starts",
+    }
+
+
+def _start_table(runs: dict[int, list[Run]], seeds: Indices) -> Frame:
+    import pandas as pd
+
+    every, starts = [run for own in runs.values() for run in own], np.arange(len(seeds))
+    columns = {
+        "seed": seeds.T.ravel(),
+        "amd": np.array([run.amd for run in every]),
+        "objective": np.array([run.objective for run in every]),
+        "iterations": np.array([run.n_iter for run in every]),
+        "converged": np.array([run.converged for run in every]),
+        "selected": np.concatenate([starts == best_start(own) for own in runs.values()]),
+    }
+    index = pd.MultiIndex.from_product([list(runs), starts], names=["n_clusters", "start"])
+    return pd.DataFrame(columns, index)

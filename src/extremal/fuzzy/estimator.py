@@ -1,0 +1,275 @@
+"""Fuzzy c-means as a scikit-learn clusterer."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
+
+from ..core.columns import check_cells
+from ..core.estimator import Estimator
+from ..core.inputs import read_input
+from ..core.parameters import check_count, draw_seed, is_auto
+from ..core.rows import Block, Rows
+from ..core.text import Summary, format_number
+from ..core.threads import threads
+from ..core.types import Frame, Indices, Matrix, Seed, TableLike
+from ..core.watch import Verbose, Watch, warn
+from .collapse import MergedCentresWarning, choose_fuzziness, count_distinct, working_fuzziness
+from .diagnostics import group_table
+from .solver import Problem, Run, best_start
+from .space import labels_of, memberships_of, sweep_block
+from .starts import derive_seeds
+
+DEFAULT_TOL = 1e-10
+
+
+class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
+    """Soft groups: every row gets a degree of membership in each, and these sum to 1.
+
+    Minimises the weighted mean over rows of Σⱼ uᵢⱼᵐ ‖xᵢ − vⱼ‖², where u are the memberships,
+    v the centres and m the fuzziness.
+
+    Parameters
+    ----------
+    n_clusters : int, default=3
+        The number of groups.
+    fuzziness : float or "auto", default="auto"
+        m, above 1. Near 1 the groups are those of k-means. "auto" is 2, or less where 2 would
+        draw the centres onto the grand mean, as it does in many dimensions.
+    scale : bool, default=False
+        Whether to divide each column by its standard deviation.
+    n_top_columns : int, optional
+        Use only this many columns: those of largest standard deviation before scaling.
+    init : "auto" or array of shape (n_clusters, n_features), default="auto"
+        "auto" draws `n_init` starts by k-means++. An array, in the input's units, is the only
+        start.
+    n_init : int, default=10
+        The number of starts. The converged one with the smallest objective is kept.
+    max_iter : int, optional
+        A limit on each start's passes over all the rows. By default every start converges.
+    tol : float, default=1e-10
+        A start has converged when moving each centre to its group's weighted mean would take
+        less than this share off the objective.
+    max_time : float, optional
+        A limit in seconds, after which the best fit so far is returned.
+    random_state : int, Generator or RandomState, optional
+        The source of the starts. A whole number makes the fit reproducible.
+    n_jobs : int, optional
+        The number of threads; all cores by default. It never changes the result.
+    verbose : bool or "auto", default="auto"
+        Whether to show progress. "auto" shows it on a terminal, for long fits.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, len(columns_))
+        The centres, in the input's units.
+    memberships_ : array of shape (n_samples, n_clusters)
+        Equal to `predict_proba(X)`.
+    labels_ : array of shape (n_samples,)
+        Each row's first largest membership, counted from 0.
+    columns_ : array of int
+        The positions of the columns in use: all, unless `n_top_columns` is set.
+    fuzziness_ : float
+        The m that was used.
+    objective_ : float
+        The objective, in scaled units if `scale` is set.
+    amd_ : float
+        The (weighted) mean largest membership, less 1 / n_clusters.
+    n_distinct_clusters_ : int
+        Less than `n_clusters` if centres have merged, which also gives a warning.
+    n_iter_, converged_, history_, fit_time_
+        The kept start's passes over all the rows, whether it converged, its objective after
+        each pass, and the seconds that the whole fit took.
+
+    Examples
+    --------
+    >>> from extremal import FuzzyCMeans
+    >>> X = [[0.0], [1.0], [10.0], [11.0]]
+    >>> model = FuzzyCMeans(2, random_state=0).fit(X)
+    >>> sorted(model.cluster_centers_.ravel().round(1).tolist())
+    [0.5, 10.5]
+    >>> model.predict_proba([[5.5]]).round(2)
+    array([[0.5, 0.5]])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        *,
+        fuzziness: float | Literal["auto"] = "auto",
+        scale: bool = False,
+        n_top_columns: int | None = None,
+        init: TableLike = "auto",
+        n_init: int = 10,
+        max_iter: int | None = None,
+        tol: float = DEFAULT_TOL,
+        max_time: float | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.fuzziness = fuzziness
+        self.scale = scale
+        self.n_top_columns = n_top_columns
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: TableLike, y: None = None, sample_weight: Any = None) -> Self:
+        """Find the groups of the rows of `X`. A weight counts as that many copies of its row."""
+        count = check_count("n_clusters", self.n_clusters)
+        n_init = check_count("n_init", self.n_init)
+        seeds = derive_seeds(draw_seed(self.random_state), [count], n_init)
+        with threads(self.n_jobs), Watch("Fuzzy c-means", self.max_time, self.verbose) as watch:
+            problem = Problem(
+                read_input(X, sample_weight),
+                watch,
+                scale=self.scale,
+                n_top_columns=self.n_top_columns,
+                max_iter=self.max_iter,
+                tol=self.tol,
+            )
+            if count > problem.n_rows:
+                raise ValueError(
+                    f"Cannot find {count} groups in {problem.n_rows} sample(s). "
+                    f"Set n_clusters to {problem.n_rows} or fewer."
+                )
+            m = choose_fuzziness(self.fuzziness, problem)
+            if is_auto(self.init):
+                [runs] = problem.solve([count], seeds, m)
+                run = runs[best_start(runs)]
+            else:
+                run = problem.solve_from(self._given_start(problem), m)
+            if not run.converged:
+                watch.warn_unconverged(run.n_iter)
+            if (distinct := count_distinct(run, m)) < count:
+                starts = "" if is_auto(self.init) else ' and init="auto"'
+                warn(
+                    f"Centres have merged: only {distinct} of the {count} are distinct at a "
+                    f"fuzziness of {m:g}. Ask for fewer groups, or use "
+                    f"fuzziness={working_fuzziness(problem, [count], seeds, m)}{starts}, which "
+                    "keeps them apart.",
+                    MergedCentresWarning,
+                )
+            return self._adopt(problem, run, m)
+
+    def predict_proba(self, X: TableLike) -> Matrix:
+        """The memberships of the rows of `X`, of shape (n_samples, n_clusters)."""
+        with threads(self.n_jobs):
+            memberships: Matrix = self._checked(X).collect(memberships_of, *self._model())
+        return memberships
+
+    def predict(self, X: TableLike) -> Indices:
+        """The group in which each row of `X` has its largest membership, counted from 0."""
+        with threads(self.n_jobs):
+            labels: Indices = self._checked(X).collect(labels_of, *self._model())
+        return labels
+
+    def transform(self, X: TableLike) -> Any:
+        """The memberships as features, named C1, C2, … where `set_output` asks for a frame."""
+        return self.predict_proba(X)
+
+    def score(self, X: TableLike, y: None = None, sample_weight: Any = None) -> float:
+        """Minus the objective on the rows of `X`, so that higher is better."""
+        with threads(self.n_jobs):
+            rows = self._checked(X, sample_weight)
+            total, weight = rows.total(_objective_of, *self._model())
+        if weight == 0:
+            raise ValueError("All sample weights are zero. Give a row a positive weight.")
+        return float(-total / weight)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the groups: C1, C2, …"""
+        self._require_fit()
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # Checks the names.
+        return np.array([f"C{j + 1}" for j in range(len(self.cluster_centers_))], dtype=object)
+
+    def centers_table(self) -> Frame:
+        """The centres as a pandas frame: a row for each group, a column for each feature."""
+        import pandas as pd
+
+        groups, features = self.get_feature_names_out(), self._feature_labels
+        return pd.DataFrame(self.cluster_centers_, groups, [features[j] for j in self.columns_])
+
+    def memberships_table(self) -> Frame:
+        """The memberships, and each row's group by name, under the input's row labels."""
+        import pandas as pd
+
+        groups = self.get_feature_names_out()
+        table = pd.DataFrame(np.asarray(self.memberships_), self._row_labels, groups)
+        return table.assign(group=pd.Categorical.from_codes(np.asarray(self.labels_), groups))
+
+    def summary(self) -> Summary:
+        """The fit in a few sentences, with its centres and the sizes of its groups."""
+        centres = self.centers_table()
+        count = len(centres)
+        ending = "Converged" if self.converged_ else "Stopped by a limit, unconverged,"
+        sentences = [
+            f"{count} groups of {self.memberships_.shape[0]:,} rows in {len(self.columns_):,} "
+            f"columns, at a fuzziness of {self.fuzziness_:g}.",
+            f"Objective {format_number(self.objective_)}; average membership degree "
+            f"{self.amd_:.3f}, of at most {1 - 1 / count:.3f}.",
+            f"{ending} after {self.n_iter_} passes.",
+        ]
+        if self.n_distinct_clusters_ < count:
+            sentences.append(
+                f"Centres have merged: only {self.n_distinct_clusters_} are distinct. "
+                "Lower the fuzziness or ask for fewer groups."
+            )
+        groups = group_table(self.memberships_).set_axis(centres.index)
+        return Summary("Fuzzy c-means", sentences, {"Centres": centres.T, "Groups": groups})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64"]
+        return tags
+
+    def _given_start(self, problem: Problem) -> Matrix:
+        shape = (self.n_clusters, problem.rows.n_columns)
+        if not isinstance(self.init, str):
+            given = read_input(self.init, columns=problem.data.names).rows
+            if (given.n_rows, given.n_columns) == shape:
+                centres = problem.space.enter(given.take(np.arange(given.n_rows)))
+                if np.isfinite(np.vdot(centres, centres)):
+                    return centres
+        raise ValueError(f'init must be "auto", or finite centres in an array of shape {shape}.')
+
+    def _adopt(self, problem: Problem, run: Run, m: float) -> Self:
+        """Publish a run as this estimator's fit."""
+        self._space, self.columns_ = problem.space, problem.space.columns
+        self.cluster_centers_ = problem.space.leave(run.centres)
+        self.fuzziness_, self.objective_, self.amd_ = m, run.objective, run.amd
+        self.n_distinct_clusters_ = count_distinct(run, m)
+        self.n_iter_, self.converged_ = run.n_iter, run.converged
+        self._history = {"objective": run.history}
+        rows, model = problem.rows, self._model(problem.keep)
+        self.memberships_ = rows.collect(memberships_of, *model)
+        self.labels_ = (
+            rows.collect(labels_of, *model) if rows.is_lazy else self.memberships_.argmax(axis=1)
+        )
+        self.fit_time_ = problem.watch.elapsed
+        self._remember_input(problem.data)
+        return self
+
+    def _model(self, keep: bool = False) -> tuple[Any, ...]:
+        """The arguments of the tasks that apply the fit to a block."""
+        return self._space, keep, self._space.centre(self.cluster_centers_), self.fuzziness_
+
+    def _checked(self, X: TableLike, sample_weight: Any = None) -> Rows:
+        rows = self._read_new(X, sample_weight).rows
+        rows.total(check_cells, self._input_names, False)
+        return rows
+
+
+def _objective_of(
+    block: Block, space: Any, keep: bool, centres: Matrix, m: float
+) -> tuple[float, float]:
+    _, scores = sweep_block(block, space, keep, centres, np.array([0, len(centres)]), m)
+    return scores[0, 0], block.weights.sum()

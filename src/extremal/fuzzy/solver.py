@@ -1,0 +1,186 @@
+"""Many fits of fuzzy c-means at once: on growing samples, and last on all the rows.
+
+Every pass over the data serves all the fits that are still running. A start that reaches the
+same optimum of a sample as an earlier one shares that one's result. No fit is affected by a
+later start, or by a fit with another number of groups.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, groupby
+
+import numpy as np
+
+from ..core.columns import describe_columns
+from ..core.inputs import Data
+from ..core.parameters import check_count, check_number
+from ..core.rows import SMALL_COPY, Rows
+from ..core.types import Indices, Matrix, Vector
+from ..core.watch import Watch
+from .descent import COPIES, Descents, advance, gather_trials
+from .space import Space, can_keep_tiles, choose_space, sweep_block
+from .starts import Ladder
+
+# Samples are only a guide, and get a looser tolerance and a limit.
+_SAMPLE_TOL, _SAMPLE_PASSES = 1e-7, 60
+# A drawn start has no basin to be true to; a given one should end where the textbook would.
+_CAUTION_DRAWN, _CAUTION_GIVEN = 1e-2, 1e-6
+# Two fits are the same if their centres differ by this share of a group's mean squared radius.
+_SAME = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One start, finished. `spreads` are the groups' uᵐ-weighted mean squared radii."""
+
+    centres: Matrix
+    spreads: Vector
+    objective: float
+    amd: float
+    converged: bool
+    history: Vector
+
+    @property
+    def n_iter(self) -> int:
+        """The number of passes over all the rows."""
+        return len(self.history)
+
+
+class Problem:
+    """Checked rows, and the limits under which any number of fits to them run."""
+
+    def __init__(
+        self,
+        data: Data,
+        watch: Watch,
+        *,
+        scale: bool,
+        n_top_columns: int | None,
+        max_iter: int | None,
+        tol: float,
+    ) -> None:
+        self.max_iter = None if max_iter is None else check_count("max_iter", max_iter)
+        self.tol = check_number("tol", tol)
+        self.data, self.rows, self.watch = data, data.rows, watch
+        columns = describe_columns(self.rows, data.names)
+        self.space = space = choose_space(columns, data.names, scale, n_top_columns)
+        self.n_rows, self.weight = columns.n_rows, columns.total_weight
+        self.keep = can_keep_tiles(self.rows)
+        scatter = float((columns.scatter[space.columns] / space.scales**2).sum())
+        self.ladder = Ladder(self.rows, space, self.n_rows, self.weight, scatter)
+
+    def solve(self, counts: Sequence[int], seeds: Indices, m: float) -> list[list[Run]]:
+        """For each number of groups, the run from each seed in its column of `seeds`."""
+        runs: list[Run] = []
+        for wave in self._waves(counts, len(seeds)):
+            jobs = [(counts[column], int(seed)) for column in wave for seed in seeds[:, column]]
+            descents = Descents.starting_at([self.ladder.start(*job) for job in jobs])
+            leaders = np.arange(len(jobs))
+            for size in self.ladder.sizes(counts[wave[0]]):
+                if size < self.n_rows:
+                    self._rehearse(descents, np.unique(leaders), size, m)
+                    _follow_earlier_twins(descents, leaders)
+            finished = self._finish(descents, np.unique(leaders), m, _CAUTION_DRAWN)
+            runs += [finished[leader] for leader in leaders.tolist()]
+        return [runs[first : first + len(seeds)] for first in range(0, len(runs), len(seeds))]
+
+    def solve_from(self, centres: Matrix, m: float) -> Run:
+        """The run from these centres, which are in the problem's space."""
+        descents = Descents.starting_at([centres])
+        return self._finish(descents, np.arange(1), m, _CAUTION_GIVEN)[0]
+
+    def _waves(self, counts: Sequence[int], n_init: int) -> Iterator[list[int]]:
+        """Positions in `counts` that share their samples, and whose state fits in memory."""
+        room = 4 * SMALL_COPY // (8 * COPIES * len(self.space.columns) * n_init)
+        for _, positions in groupby(range(len(counts)), lambda i: self.ladder.sizes(counts[i])):
+            wave: list[int] = []
+            for position in positions:
+                if wave and sum(counts[i] for i in [*wave, position]) > room:
+                    yield wave
+                    wave = []
+                wave.append(position)
+            yield wave
+
+    def _rehearse(self, descents: Descents, fits: Indices, size: int, m: float) -> None:
+        pool = self.ladder.pool(size)
+        stage = _Stage(pool.rows, pool.space, float(pool.weights.sum()), True)
+        self._descend(descents, fits, stage, m, _SAMPLE_TOL, _CAUTION_DRAWN, _SAMPLE_PASSES)
+
+    def _finish(
+        self, descents: Descents, fits: Indices, m: float, caution: float
+    ) -> dict[int, Run]:
+        stage = _Stage(self.rows, self.space, self.weight, self.keep)
+        history = self._descend(descents, fits, stage, m, self.tol, caution, self.max_iter)
+        runs = {}
+        for fit in fits.tolist():
+            centres, status = descents.centres(fit).copy(), descents.status[fit]
+            runs[fit] = Run(
+                centres,
+                descents.spreads[descents.span(fit)],
+                float(status["objective"]),
+                max(float(status["largest"]) - 1 / len(centres), 0.0),
+                bool(status["converged"]),
+                history[~np.isnan(history[:, fit]), fit],
+            )
+        return runs
+
+    def _descend(
+        self,
+        descents: Descents,
+        fits: Indices,
+        stage: "_Stage",
+        m: float,
+        tol: float,
+        caution: float,
+        max_passes: int | None,
+    ) -> Matrix:
+        """Run the fits to their ends. Returns the objectives by pass, NaN once a fit is done."""
+        trials, edges = descents.restart(fits)
+        objectives, history, n_fits = descents.status["objective"], [], len(fits)
+        for passes in count(1):
+            sums, scores = stage.rows.total(sweep_block, stage.space, stage.keep, trials, edges, m)
+            running = advance(*descents, fits, sums, scores, stage.weight, tol, caution)
+            history.append(np.full(len(objectives), np.nan))
+            history[-1][fits] = objectives[fits]
+            fits = running
+            if not len(fits) or passes == max_passes or self.watch.expired():
+                break
+            status = f"pass {passes} over {stage.rows.n_rows:,} rows"
+            self.watch.report(status, n_fits - len(fits), n_fits)
+            trials, edges = gather_trials(descents.points, descents.edges, fits)
+        return np.array(history)
+
+
+@dataclass(frozen=True)
+class _Stage:
+    rows: Rows
+    space: Space
+    weight: float
+    keep: bool
+
+
+def best_start(runs: Sequence[Run]) -> int:
+    """The converged run of least objective, the first on ties; failing that, the least of all."""
+    return min(range(len(runs)), key=lambda i: (not runs[i].converged, runs[i].objective))
+
+
+def squared_gaps(left: Matrix, right: Matrix) -> Matrix:
+    """Squared distances between two sets of centres."""
+    return np.array([np.einsum("ij,ij->i", gaps, gaps) for gaps in (right - v for v in left)])
+
+
+def _follow_earlier_twins(descents: Descents, leaders: Indices) -> None:
+    """Point each fit at the first one that has the same centres, in any order."""
+    objectives, sizes = descents.status["objective"], np.diff(descents.edges)
+    for fit in np.unique(leaders).tolist():
+        alike = np.abs(objectives[:fit] - objectives[fit]) <= _SAME * objectives[fit]
+        alike &= (sizes[:fit] == sizes[fit]) & (leaders[:fit] == np.arange(fit))
+        for earlier in np.flatnonzero(alike).tolist():
+            gaps = squared_gaps(descents.centres(fit), descents.centres(earlier))
+            close = gaps <= _SAME * descents.spreads[descents.span(earlier)]
+            if (
+                close.any(axis=0).all()
+                and (close.sum(axis=0)[close.argmax(1)] == close.sum(1)).all()
+            ):
+                leaders[leaders == fit] = earlier
+                break
