@@ -1,0 +1,370 @@
+"""The `SparsePCA` estimator."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from ..core.columns import check_cells, describe_columns
+from ..core.estimator import Estimator
+from ..core.inputs import read_input
+from ..core.parameters import check_choice, check_count, check_number, draw_seed
+from ..core.rows import Block, dense
+from ..core.text import Summary, format_number
+from ..core.threads import threads
+from ..core.types import Frame, Indices, Matrix, Seed, TableLike, Vector
+from ..core.watch import Verbose, Watch
+from .limits import rank_up_to, upper_bound
+from .scores import CONSTRAINTS, Constraint, component_names, measure
+from .search import Limits
+from .shortlist import Solution
+from .solver import Components, solve
+from .sources import MATRIX_TOL, Source, from_data, from_matrix
+
+
+class InfeasibleError(ValueError):
+    """No components were found that meet the constraint with so few variables."""
+
+
+class SparsePCA(TransformerMixin, Estimator):
+    """Components that each use a set number of variables, and do not repeat each other.
+
+    Maximises Σ_t u_tᵀΣu_t over unit vectors u_t with at most k_t non-zeros, such that
+    u_sᵀu_t = 0 (orthogonal loadings) or u_sᵀΣu_t = 0 (uncorrelated scores) for s ≠ t.
+
+    Parameters
+    ----------
+    n_components : int, default 2
+    n_nonzero : int, sequence of int or None, default None
+        The most variables in a component: one count for all, or one each. None is √p,
+        rounded up.
+    constraint : {"orthogonal", "uncorrelated"}, default "orthogonal"
+    scale : bool, default True
+        Divide each column of the data by its standard deviation.
+    center : bool, default True
+        Subtract each column's mean from the data. Sparse data stay sparse.
+    ddof : {1, 0}, default 1
+        Variances of data are divided by n − ddof.
+    effort : float, default 1.0
+        Multiplies the number of fruitless rounds after which the search stops. With the same
+        seed, more effort never gives less variance.
+    max_iter : int, default 1000
+        The most rounds.
+    tol : float, default 1e-4
+        A relative gain in variance below this counts as fruitless.
+    max_time : float or None, default None
+        Seconds after which no further round begins.
+    feasibility_tol : float, default 1e-10
+        The largest violation accepted. It is never traded for variance: a larger one only lets
+        the least violating components through where no exact ones are found.
+    random_state : int, Generator, RandomState or None, default None
+    n_jobs : int or None, default None
+        Threads; None uses all cores. The result does not depend on it.
+    verbose : bool or "auto", default "auto"
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The loadings, by falling variance. The largest entry of each row is positive.
+    loadings_ : pandas.DataFrame
+        The same with names: one row per variable, one column per component.
+    variance_table_ : pandas.DataFrame
+        One row per component: its count, variance, shares and largest pairwise violations.
+    n_nonzero_ : ndarray of shape (n_components,)
+        The count that each component was allowed.
+    explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+        The variance of each score, and its share of `total_variance_`.
+    cumulative_variance_ratio_ : ndarray of shape (n_components,)
+    adjusted_variance_, adjusted_variance_ratio_ : ndarray of shape (n_components,)
+        The part of each score's variance that earlier scores do not predict, and its share.
+    total_variance_, objective_ : float
+        The trace of Σ, and the summed variance of the components.
+    upper_bound_ : float
+        No feasible components with these counts have a larger objective.
+    violation_ : float
+        The summed departures from unit length and from the constraint.
+    orthogonality_violations_, correlation_violations_ : ndarray of shape (r, r)
+        |u_sᵀu_t| and |u_sᵀΣu_t| / tr Σ for each pair, whichever constraint was used.
+    mean_, scale_ : ndarray of shape (n_features,)
+        What `transform` subtracts and divides by: 0 and 1 after `fit_covariance`.
+    n_samples_ : int or None
+        None after `fit_covariance`.
+    n_iter_, converged_, history_, fit_time_
+        The rounds, whether they ended for want of gains, the objective after each, and seconds.
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> from sklearn.datasets import load_wine
+    >>> wine = load_wine(as_frame=True).data
+    >>> model = ex.SparsePCA(2, n_nonzero=3, random_state=0).fit(wine)
+    >>> model.loadings_.query("PC1 != 0").index.tolist()
+    ['total_phenols', 'flavanoids', 'od280/od315_of_diluted_wines']
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        n_nonzero: int | Sequence[int] | None = None,
+        *,
+        constraint: Constraint = "orthogonal",
+        scale: bool = True,
+        center: bool = True,
+        ddof: int = 1,
+        effort: float = 1.0,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        feasibility_tol: float = 1e-10,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero = n_nonzero
+        self.constraint = constraint
+        self.scale = scale
+        self.center = center
+        self.ddof = ddof
+        self.effort = effort
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.feasibility_tol = feasibility_tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: TableLike, y: None = None) -> Self:
+        """Find the components of data with one row per sample. `y` is ignored."""
+        with threads(self.n_jobs), self._watch() as watch:
+            self._fit(from_data(X, self.center, self.scale, self.ddof), watch)
+        return self
+
+    def fit_covariance(
+        self,
+        Sigma: TableLike,
+        *,
+        check: bool = True,
+        symmetry_tol: float = MATRIX_TOL,
+        psd_tol: float = MATRIX_TOL,
+    ) -> Self:
+        """Find the components of a covariance or correlation matrix, used as given.
+
+        Parameters
+        ----------
+        Sigma : array or frame of shape (n_features, n_features)
+        check : bool, default True
+            Whether to check that it is symmetric and positive semidefinite.
+        symmetry_tol : float, default 1e-6
+            The largest asymmetry accepted, in units of correlation.
+        psd_tol : float, default 1e-6
+            The most negative eigenvalue of the correlations accepted, relative to their norm.
+        """
+        with threads(self.n_jobs), self._watch() as watch:
+            self._fit(from_matrix(Sigma, check, symmetry_tol, psd_tol), watch)
+        return self
+
+    def transform(self, X: TableLike) -> Matrix:
+        """The scores: `(X - mean_) / scale_ @ components_.T`.
+
+        A matrix does not tell how its data were centred and scaled. After `fit_covariance`,
+        pass data that are prepared in the same way.
+        """
+        data = self._read_new(X)
+        used = np.flatnonzero(self.components_.any(axis=0))
+        weights = (self.components_[:, used] / self.scale_[used]).T
+        with threads(self.n_jobs):
+            scores: Matrix = data.rows.collect(
+                _score_block, data.names, used, self.mean_[used], weights
+            )
+        return scores
+
+    def inverse_transform(self, X: TableLike) -> Matrix:
+        """The least-squares prediction of all the variables from scores, in the input's units.
+
+        It is the regression on the scores in the fitted data, so it also predicts the
+        variables that no component uses.
+        """
+        self._require_fit()
+        names = component_names(len(self.components_))
+        data = read_input(X, columns=names)
+        if data.rows.n_columns != len(names):
+            raise ValueError(
+                f"The scores have {data.rows.n_columns} columns, but there are {len(names)} "
+                "components. Pass what transform returns."
+            )
+        slopes = self._slopes * self.scale_
+        with threads(self.n_jobs):
+            rebuilt: Matrix = data.rows.collect(_predict_block, data.names, slopes, self.mean_)
+        return rebuilt
+
+    def score(self, X: TableLike, y: None = None) -> float:
+        """The share of the variance of `X`, about `mean_`, that lies along the components."""
+        data = self._read_new(X)
+        with threads(self.n_jobs):
+            columns = describe_columns(data.rows, data.names)
+            used = np.flatnonzero(self.components_.any(axis=0))
+            weights = (self.components_[:, used] / self.scale_[used]).T
+            explained = data.rows.total(_squared_scores, used, self.mean_[used], weights)
+        squares = columns.scatter + columns.weight * (columns.mean - self.mean_) ** 2
+        total = float(np.sum(squares / self.scale_**2))
+        return explained / total if total else 0.0
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """PC1, PC2, …"""
+        self._require_fit()
+        return np.array(component_names(len(self.components_)), dtype=object)
+
+    @property
+    def loadings_(self) -> Frame:
+        """The loadings as a pandas frame: one row per variable, one column per component."""
+        import pandas as pd
+
+        names = self.get_feature_names_out().tolist()
+        variables = pd.Index(self._feature_labels, name="variable")
+        return pd.DataFrame(self.components_.T, variables, names, copy=True)
+
+    @property
+    def variance_table_(self) -> Frame:
+        """One row per component: its count, variance, shares and largest pairwise violations."""
+        self._require_fit()
+        return self._scores.table
+
+    def summary(self) -> Summary:
+        """The variance of each component, and the loadings of the variables in use."""
+        loadings, total = self.loadings_, self.total_variance_
+        used = loadings[self.components_.any(axis=0)]
+        first = (used != 0).to_numpy().argmax(axis=1)
+        sizes = np.abs(used.to_numpy()[np.arange(len(used)), first])
+        used = used.iloc[np.lexsort((-sizes, first))]
+        apart = {"orthogonal": "Orthogonal loadings", "uncorrelated": "Uncorrelated scores"}
+        sentences = [
+            f"The components use {len(used)} of {len(loadings)} variables and explain "
+            f"{self.objective_ / total:.2%} of the total variance of {format_number(total)}.",
+            f"Counting what their scores share only once, they explain "
+            f"{self.adjusted_variance_ratio_.sum():.2%}.",
+            f"No components this sparse can explain more than {self.upper_bound_ / total:.2%}.",
+            f"{apart[self._constraint]}: the violation is {self.violation_:.2g}.",
+        ]
+        if not self.converged_:
+            sentences.append("A limit ended the search early, so a longer one may find more.")
+        tables = {"Components": self.variance_table_, "Loadings": used.where(used != 0)}
+        r = len(self.components_)
+        return Summary(f"Sparse PCA with {r} component{'s' * (r > 1)}", sentences, tables)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _watch(self) -> Watch:
+        return Watch("Sparse PCA", self.max_time, self.verbose)
+
+    def _fit(self, source: Source, watch: Watch, start: Solution | None = None) -> Solution | None:
+        """Fit, and return the solution in the form from which another fit can start."""
+        constraint = check_choice("constraint", self.constraint, CONSTRAINTS)
+        counts = self._counts(len(source.covariance))
+        limits = Limits(
+            check_number("effort", self.effort, above=True),
+            check_count("max_iter", self.max_iter),
+            check_number("tol", self.tol),
+        )
+        if self.feasibility_tol != math.inf:
+            check_number("feasibility_tol", self.feasibility_tol, above=True)
+        seed = draw_seed(self.random_state)
+        source = source.for_search()
+        if (rank := rank_up_to(source.covariance, len(counts))) < len(counts):
+            raise ValueError(
+                f"Cannot find {len(counts)} components: the covariance has rank {rank}, so the "
+                f"data vary in only {rank} direction(s). Set n_components to {rank} or fewer."
+            )
+        uncorrelated = constraint == "uncorrelated"
+        found = solve(source.covariance, counts, uncorrelated, limits, seed, watch, start)
+        self._publish(found, source, constraint)
+        self.fit_time_ = watch.elapsed
+        if not found.converged:
+            watch.warn_unconverged(self.n_iter_)
+        return found.solution
+
+    def _counts(self, p: int) -> Indices:
+        r = check_count("n_components", self.n_components)
+        if r > p:
+            raise ValueError(
+                f"Cannot find {r} components in {p} feature(s): the rank is at most {p}. "
+                f"Set n_components to {p} or fewer."
+            )
+        given: Any = math.isqrt(p - 1) + 1 if self.n_nonzero is None else self.n_nonzero
+        listed = list(given) if np.ndim(given) else [given] * r
+        if len(listed) != r:
+            raise ValueError(
+                f"n_nonzero has {len(listed)} counts, but n_components is {r}. "
+                "Give one count for each component, or a single number for all."
+            )
+        counts = [check_count("n_nonzero", count) for count in listed]
+        if max(counts) > p:
+            raise ValueError(
+                f"n_nonzero is {max(counts)}, but there are only {p} variables. "
+                f"Set it to {p} or fewer."
+            )
+        # The order of the counts means nothing, so it must not steer the search.
+        return np.array(sorted(counts, reverse=True), np.int64)
+
+    def _publish(self, found: Components, source: Source, constraint: str) -> None:
+        scores = measure(found.loadings, found.images, source, constraint)
+        if not scores.violation <= self.feasibility_tol:
+            raise InfeasibleError(
+                f"Found no {len(found.counts)} {constraint} components with n_nonzero="
+                f"{found.counts.tolist()}: the least violation was {scores.violation:.3g}, above "
+                f"feasibility_tol={self.feasibility_tol:g}. Raise n_nonzero, lower n_components, "
+                "search longer (effort, max_iter, max_time), or raise feasibility_tol."
+                + " Orthogonal components always exist."
+                * (constraint != "orthogonal")
+            )
+        self._scores, self._constraint = scores, constraint
+        self.components_, self.n_nonzero_ = found.loadings, found.counts
+        self.mean_, self.scale_, self.n_samples_ = source.mean, source.scale, source.n_samples
+        self.total_variance_ = total = scores.total_variance
+        self.explained_variance_ = scores.explained_variance
+        self.explained_variance_ratio_ = scores.explained_variance / total
+        self.cumulative_variance_ratio_ = np.cumsum(self.explained_variance_ratio_)
+        self.adjusted_variance_ = scores.adjusted_variance
+        self.adjusted_variance_ratio_ = scores.adjusted_variance / total
+        self.objective_ = float(scores.explained_variance.sum())
+        # Where the bound is attained, rounding must not put it below the objective.
+        self.upper_bound_ = upper_bound(source.covariance, found.counts) * source.unit * (1 + 1e-12)
+        self.violation_ = scores.violation
+        self.orthogonality_violations_ = scores.orthogonality_violations
+        self.correlation_violations_ = scores.correlation_violations
+        self._slopes = _regression_on_scores(found.loadings, found.images)
+        self.n_iter_, self.converged_ = len(found.values) - 1, found.converged
+        self._history = {"objective": np.array(found.values) * source.unit}
+        self._remember_input(source.data)
+
+
+def _regression_on_scores(loadings: Matrix, images: Matrix) -> Matrix:
+    """(UΣUᵀ)⁻¹UΣ, through correlations so that a weak component is not cut off as rounding."""
+    moments = images @ loadings.T
+    deviations = np.sqrt(np.where(moments.diagonal() > 0, moments.diagonal(), 1.0))
+    outer = np.outer(deviations, deviations)
+    return np.asarray(np.linalg.pinv(moments / outer, 1e-13, hermitian=True) / outer @ images)
+
+
+def _scores_of(block: Block, used: Indices, mean: Vector, weights: Matrix) -> Matrix:
+    return (dense(block.values[:, used]) - mean) @ weights
+
+
+def _score_block(block: Block, names: list[str] | None, *projection: Any) -> Matrix:
+    check_cells(block, names, allow_gaps=False)
+    return _scores_of(block, *projection)
+
+
+def _squared_scores(block: Block, *projection: Any) -> float:
+    return float(np.sum(_scores_of(block, *projection) ** 2))
+
+
+def _predict_block(block: Block, names: list[str] | None, slopes: Matrix, mean: Vector) -> Matrix:
+    check_cells(block, names, allow_gaps=False)
+    return np.asarray(block.values @ slopes + mean)

@@ -1,0 +1,47 @@
+"""What a covariance allows: how many components, and how much variance at most."""
+
+import numpy as np
+from scipy import sparse
+
+from ..core.types import Indices, Vector
+from .covariance import Covariance
+
+# Row sums visit every covariance, which takes time in p².
+_MOST_ROW_SUMS = 2048
+_ROWS_AT_ONCE = 128
+
+
+def rank_up_to(covariance: Covariance, r: int) -> int:
+    """The rank if it is below r, else r: that of a random sketch of the correlations."""
+    p = len(covariance)
+    sketch = np.random.default_rng(0).normal(size=(min(r, p) + 8, p))
+    sketch /= np.sqrt(np.where(covariance.diagonal > 0, covariance.diagonal, np.inf))
+    values = np.linalg.eigvalsh(covariance.multiply(sketch) @ sketch.T)
+    return min(r, int(np.count_nonzero(values > 1e-13 * values[-1])))
+
+
+def upper_bound(covariance: Covariance, counts: Indices) -> float:
+    """A variance that no feasible components exceed, under either constraint.
+
+    A component explains at most the trace of its block of Σ, and at most the block's largest
+    absolute row sum (Gershgorin). Any t components explain at most the t largest eigenvalues.
+    """
+    r, p = len(counts), len(covariance)
+    counts = np.sort(counts)[::-1]
+    each = np.cumsum(np.sort(covariance.diagonal)[::-1])[counts - 1]
+    if covariance.is_streamed:
+        return float(min(each.sum(), covariance.diagonal.sum()))
+    if p <= _MOST_ROW_SUMS:
+        each = np.minimum(each, _largest_row_sums(covariance, counts))
+    jointly = np.cumsum([0.0, *covariance.leading(r)[0]])
+    singly = np.append(np.cumsum(each[::-1])[::-1], 0.0)
+    return float(np.min(jointly + singly))
+
+
+def _largest_row_sums(covariance: Covariance, counts: Indices) -> Vector:
+    p, sums = len(covariance), np.zeros(len(counts))
+    for first in range(0, p, _ROWS_AT_ONCE):
+        units = sparse.eye_array(min(_ROWS_AT_ONCE, p - first), p, k=first, format="csr")
+        sizes = np.sort(np.abs(covariance.multiply(units)), axis=1)[:, ::-1][:, : counts.max()]
+        sums = np.maximum(sums, np.cumsum(sizes, axis=1)[:, counts - 1].max(axis=0))
+    return sums

@@ -1,0 +1,81 @@
+"""From a covariance and counts to components in their one reported form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.types import Indices, Matrix
+from ..core.watch import Watch
+from .covariance import Covariance
+from .search import Limits, search, widen
+from .shortlist import Solution, descending
+
+
+@dataclass(frozen=True)
+class Components:
+    """Loadings by falling variance, with their products with Σ and their counts.
+
+    `values` is the course of the objective, and `solution` can start a later search.
+    """
+
+    loadings: Matrix
+    images: Matrix
+    counts: Indices
+    values: list[float]
+    converged: bool
+    solution: Solution | None
+
+
+def solve(
+    covariance: Covariance,
+    counts: Indices,
+    uncorrelated: bool,
+    limits: Limits,
+    seed: int,
+    watch: Watch,
+    start: Solution | None = None,
+) -> Components:
+    """The best components found, feasible or not. `start` must keep within the counts."""
+    p, solution = len(covariance), None
+    if (counts == p).all():
+        # Principal components are optimal under both constraints.
+        variances, loadings = covariance.leading(len(counts))
+        values, converged = [np.nan, float(variances.sum())], True
+    else:
+        start = None if start is None else widen(start, counts)
+        outcome = search(covariance, counts, uncorrelated, limits, seed, watch, start)
+        solution, values, converged = outcome.best, outcome.values, outcome.converged
+        loadings = solution.as_rows(p).toarray()
+        _clear_rounding(loadings, covariance)
+    loadings, images = np.array(loadings), covariance.multiply(loadings)
+    if not uncorrelated and solution is not None:
+        _rotate_within_supports(loadings, images)
+    order = descending(np.einsum("ij,ij->i", loadings, images))
+    signs = _signs(loadings)[:, None]
+    loadings, images = (signs * loadings + 0.0)[order], (signs * images)[order]
+    return Components(loadings, images, counts[order], values, converged, solution)
+
+
+def _clear_rounding(loadings: Matrix, covariance: Covariance) -> None:
+    """A constraint can force a loading to zero, which iterations reach only to rounding."""
+    parts = np.abs(loadings) * np.sqrt(covariance.diagonal)
+    negligible = parts <= 1e-13 * parts.max(axis=1, keepdims=True)
+    loadings[negligible & (np.abs(loadings) < 1e-13)] = 0.0
+
+
+def _rotate_within_supports(loadings: Matrix, images: Matrix) -> None:
+    """Orthogonal components on one support turn freely: make their scores uncorrelated."""
+    groups: dict[bytes, list[int]] = {}
+    for t, row in enumerate(loadings):
+        groups.setdefault(np.flatnonzero(row).tobytes(), []).append(t)
+    for group in groups.values():
+        if len(group) > 1:
+            rotation = np.linalg.eigh(images[group] @ loadings[group].T)[1].T
+            loadings[group], images[group] = rotation @ loadings[group], rotation @ images[group]
+
+
+def _signs(loadings: Matrix) -> Matrix:
+    """The sign of each row's largest entry, or of the first of several that tie."""
+    sizes = np.abs(loadings)
+    first = np.argmax(sizes >= (1 - 1e-6) * sizes.max(axis=1, keepdims=True), axis=1)
+    return np.asarray(np.sign(loadings[np.arange(len(loadings)), first]))

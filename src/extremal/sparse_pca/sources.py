@@ -1,0 +1,154 @@
+"""From a user's data or matrix to a checked covariance."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from ..core.columns import describe_columns, name_column
+from ..core.inputs import Data, read_input
+from ..core.parameters import check_count, check_number
+from ..core.rows import SMALL_COPY, dense
+from ..core.types import Matrix, TableLike, Vector
+from .covariance import Covariance, Explicit, Standard, Streamed
+
+#: The default for both checks of a matrix: single precision, or six printed digits, pass.
+MATRIX_TOL = 1e-6
+# Up to this many columns, tall data are reduced to their covariance matrix.
+_MOST_SPARSE_COLUMNS, _MOST_DENSE_COLUMNS = 2048, 8192
+
+
+@dataclass(frozen=True)
+class Source:
+    """A covariance with what is known of its origin.
+
+    Attributes
+    ----------
+    covariance : Σ / unit, so that no step can overflow or depend on units
+    unit : the largest variance
+    mean, scale : how the columns were standardised
+    data : the input
+    n_samples : the number of rows, or None for a matrix
+    """
+
+    covariance: Covariance
+    unit: float
+    mean: Vector
+    scale: Vector
+    data: Data
+    n_samples: int | None
+
+    def for_search(self) -> "Source":
+        """The form in which the many products of a search are cheapest."""
+        streamed = self.covariance
+        if not isinstance(streamed, Streamed):
+            return self
+        rows = streamed.rows
+        n, p = rows.n_rows, rows.n_columns
+        if p <= min(n, _MOST_SPARSE_COLUMNS if rows.is_sparse else _MOST_DENSE_COLUMNS):
+            return replace(self, covariance=Explicit(streamed.block(np.arange(p))))
+        if p > n and not rows.is_lazy and (not rows.is_sparse or 8 * n * p <= 2 * SMALL_COPY):
+            return replace(self, covariance=streamed.factored())
+        return self
+
+
+def from_data(X: TableLike, center: bool, scale: bool, ddof: int) -> Source:
+    """The covariance of the columns of `X`, after one pass that checks and describes them."""
+    for name, flag in {"center": center, "scale": scale}.items():
+        if not isinstance(flag, bool | np.bool_):
+            raise ValueError(f"{name} must be True or False; got {flag!r}.")
+    if check_count("ddof", ddof, minimum=0) > 1:
+        raise ValueError(f"ddof must be 1 (divide by n − 1) or 0 (divide by n); got {ddof!r}.")
+    data = read_input(X)
+    n, p = data.rows.n_rows, data.rows.n_columns
+    if n < 2:
+        raise ValueError("A variance cannot be found from 1 sample. Give at least 2 rows.")
+    columns = describe_columns(data.rows, data.names)
+    deviations = columns.deviations(ddof)
+    if scale and columns.constant.any():
+        constant = np.flatnonzero(columns.constant)
+        more = f" (and in {len(constant) - 1} more)" if len(constant) > 1 else ""
+        raise ValueError(
+            f"The values in {name_column(constant[0], data.names)}{more} are constant, so they "
+            "cannot be scaled. Leave constant columns out, or set scale=False."
+        )
+    mean = columns.mean if center else np.zeros(p)
+    scales = deviations if scale else np.ones(p)
+    variances = (deviations**2 + (columns.mean - mean) ** 2 * n / (n - ddof)) / scales**2
+    unit = _largest_variance(variances)
+    divisors = scales * np.sqrt(unit * (n - ddof))
+    standard = Standard.of(mean, divisors, deviations, data.rows.is_sparse)
+    return Source(Streamed(data.rows, standard, variances / unit), unit, mean, scales, data, n)
+
+
+def from_matrix(
+    Sigma: TableLike,
+    check: bool = True,
+    symmetry_tol: float = MATRIX_TOL,
+    psd_tol: float = MATRIX_TOL,
+) -> Source:
+    """A covariance given as a matrix. Its shape and its cells are checked in any case."""
+    check_number("symmetry_tol", symmetry_tol)
+    check_number("psd_tol", psd_tol)
+    data = read_input(Sigma)
+    n, p = data.rows.n_rows, data.rows.n_columns
+    if n != p:
+        raise ValueError(
+            f"A covariance matrix must be square, but this one is {n}×{p}. "
+            "If it holds one row per sample, fit it as data."
+        )
+    matrix = dense(data.rows.take(_row_order(data.labels, data.names, p)))
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise ValueError(
+            f"The covariance of {name_column(row, data.names)} and "
+            f"{name_column(column, data.names)} is missing (NaN) or infinite. "
+            "Leave out the variable that causes it, often a constant one."
+        )
+    unit = _largest_variance(np.abs(matrix.diagonal()))
+    matrix = matrix / unit
+    if check:
+        _check_covariance(matrix, data.names, symmetry_tol, psd_tol)
+    matrix += matrix.T
+    matrix /= 2
+    return Source(Explicit(matrix), unit, np.zeros(p), np.ones(p), replace(data, labels=None), None)
+
+
+def _largest_variance(variances: Vector) -> float:
+    if not variances.any():
+        raise ValueError("Every variable is constant, so there is no variance to explain.")
+    return float(variances.max())
+
+
+def _row_order(labels: Any, names: list[str] | None, p: int) -> Any:
+    """Rows that carry the columns' names are matched to them."""
+    if labels is None or names is None or set(labels) != set(names):
+        return np.arange(p)
+    return labels.get_indexer(names)
+
+
+def _check_covariance(
+    matrix: Matrix, names: list[str] | None, symmetry_tol: float, psd_tol: float
+) -> None:
+    # As correlations, so that a variable in large units cannot hide a fault among the others.
+    deviations = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
+    correlations = matrix / deviations / deviations[:, None]
+    if not linalg.issymmetric(correlations, atol=symmetry_tol, rtol=0.0):
+        gaps = np.abs(correlations - correlations.T)
+        row, column = divmod(int(gaps.argmax()), len(gaps))
+        raise ValueError(
+            f"The covariance matrix is not symmetric: as correlations, the two entries for "
+            f"{name_column(row, names)} and {name_column(column, names)} differ by "
+            f"{gaps.max():.3g}. Correct them, raise symmetry_tol, or fit a table of samples as data."
+        )
+    slack = max(psd_tol, np.finfo(float).eps * len(matrix)) * np.linalg.norm(correlations)
+    correlations[np.diag_indices(len(matrix))] += slack
+    try:
+        linalg.cholesky(correlations.T, overwrite_a=True, check_finite=False)
+    except linalg.LinAlgError:
+        raise ValueError(
+            "The covariance matrix is not positive semidefinite: it gives some combination of "
+            "the variables a negative variance. Coarse rounding and pairwise deletion of gaps "
+            "do that. Recompute it from complete rows, raise psd_tol, or set check=False."
+        ) from None
