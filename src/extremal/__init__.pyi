@@ -13,3 +13,4 @@ from .sparse_pca.path import SparsityPath as SparsityPath
 from .sparse_pca.path import sparsity_path as sparsity_path
 from .sparse_pca.scores import LoadingScores as LoadingScores
 from .sparse_pca.scores import score_loadings as score_loadings
+from .files.reading import read_table as read_table

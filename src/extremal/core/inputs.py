@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .columns import name_column
 from .rows import LocalRows, Rows
-from .table import Table
+from .table import Table, is_sparse_frame
 from .types import TableLike, Vector
 
 
@@ -39,7 +39,8 @@ def read_input(
     """Take `X` apart without copying it where possible, picking `columns` if it has names."""
     names, labels, library = None, None, "pandas"
     if isinstance(X, Table):
-        labels, X = _row_names(X), X.values
+        sample_weight = X.weights if sample_weight is None else sample_weight
+        labels, X = X.row_names, X.values
     if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
         if nw.dependencies.is_pandas_dataframe(X):
             labels = X.index if labels is None else labels
@@ -90,19 +91,13 @@ def pick_columns(found: Sequence[Any], wanted: Sequence[str] | None) -> list[str
     return names
 
 
-def _row_names(table: Table) -> Any:
-    """The first label column that tells all rows apart."""
-    for name in table.labels.columns:
-        if table.labels[name].is_unique:
-            return table.labels.set_index(name).index
-    return None
-
-
 def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> tuple[Any, list[str] | None]:
     found = frame.columns.tolist()
     names = pick_columns(found, wanted)
     if names is not None and names != found:
         frame = frame[names]
+    if is_sparse_frame(frame):
+        return frame.sparse.to_coo(), names
     for position, dtype in enumerate(frame.dtypes.tolist()):
         if dtype.kind not in "biuf":
             _check_numbers(frame.iloc[:, position], name_column(position, frame.columns))

@@ -1,24 +1,116 @@
 """A table as users keep it: measurements, and the columns that describe their rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from .types import Frame
+import numpy as np
+
+from .text import printable
+from .types import Frame, Sparse, Vector
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """Measurements with their labels. Every estimator takes one in place of an array.
 
     Attributes
     ----------
     values : pandas.DataFrame
-        The numeric columns.
+        The numeric columns. They are sparse if the file was.
     labels : pandas.DataFrame
         The other columns, for the same rows.
+    weights : ndarray or None
+        One per row; estimators use them unless they are given `sample_weight`.
+    image_shape : (int, int) or None
+        Height and width, if the rows are the pixels of an image in reading order.
+    source : str
+        The file, and how it was read.
+    set_aside : tuple of str
+        What the file holds that is not in `values`, and why.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> Table(pd.DataFrame({"mass": [1.5, 2.0]}), pd.DataFrame({"name": ["a", "b"]})).describe()
+    '2 rows × 1 column.'
     """
 
     values: Frame
     labels: Frame
+    weights: Vector | None = None
+    image_shape: tuple[int, int] | None = None
+    source: str = ""
+    set_aside: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
+
+    def __repr__(self) -> str:
+        return f"<Table: {self.describe()}>"
+
+    @property
+    def row_names(self) -> Any:
+        """The first text column that tells all rows apart, as a pandas index; or None."""
+        for name, column in self.labels.items():
+            if column.dtype.kind not in "biuf" and not column.hasnans and column.is_unique:
+                return self.labels.set_index(name).index
+        return None
+
+    def describe(self) -> str:
+        """One line on what was read and what was set aside, safe to print in a terminal."""
+        n_rows, n_columns = self.values.shape
+        line = f"{counted(n_rows, 'row')} × {counted(n_columns, 'column')}"
+        if self.source:
+            line = f"Read {line} from {self.source}"
+        if self.set_aside:
+            line += f". Set aside: {'; '.join(self.set_aside)}"
+        return printable(f"{line}.")
+
+    def covariance(self) -> Frame:
+        """The values as a square frame with the same variables on both axes.
+
+        Rows are matched to columns by name, so leaving out a column leaves out its row.
+        Where only one triangle is filled in, it is mirrored.
+        """
+        frame, names = self.values, self.row_names
+        if names is not None and frame.columns.isin(names).all():
+            frame = frame.set_axis(names).loc[frame.columns]
+        elif frame.shape[0] != frame.shape[1]:
+            raise ValueError(
+                f"A covariance matrix is square, but this table has {counted(len(self), 'row')} "
+                f"and {counted(frame.shape[1], 'column')}. Give it one row for each variable."
+            )
+        matrix = frame.to_numpy(dtype=np.float64)
+        matrix = np.where(np.isnan(matrix), matrix.T, matrix)
+        return type(frame)(matrix, index=frame.columns, columns=frame.columns)
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun: "1 row", "2,500 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def sparse_to_frame(matrix: Sparse, names: Sequence[str]) -> Frame:
+    """A pandas frame of sparse columns in which absent cells are 0."""
+    import pandas as pd
+
+    frame = pd.DataFrame.sparse.from_spmatrix(matrix, columns=names)
+    if frame.dtypes.iloc[0].fill_value == 0:
+        return frame
+    # pandas 3 takes absent floats for NaN.
+    return pd.DataFrame(
+        {
+            name: pd.arrays.SparseArray(
+                column.array.sp_values, sparse_index=column.array.sp_index, fill_value=0.0
+            )
+            for name, column in frame.items()
+        },
+        copy=False,
+    )
+
+
+def is_sparse_frame(frame: Frame) -> bool:
+    """Whether all the columns of a pandas frame are sparse, with 0 in their absent cells."""
+    fills = [getattr(dtype, "fill_value", None) for dtype in frame.dtypes]
+    return bool(fills) and all(np.isscalar(fill) and fill == 0 for fill in fills)

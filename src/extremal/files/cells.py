@@ -1,0 +1,165 @@
+"""What the text in a cell means: a number in some notation, a gap or a word."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.types import Mask, Vector
+
+#: Spellings of a missing number, in lower case.
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)"}
+    | {"none", "nil", "missing", "?", ".", "..", "...", "-", "--", "---", "—", "\\n", "#nv"}
+)
+TRUTH = {"true": 1.0, "false": 0.0}
+
+_TYPOGRAPHY = str.maketrans("−–－．\u00a0\u2009\u202f’", "---.   '")
+_SIGN = re.compile(r"^[$€£¥]|(?<=^-)[$€£¥]|[%$€£¥]$")
+# A measurement with something attached: <0.5, 12%, 1.5 kg, (3), 7-.
+_DECORATED = re.compile(
+    r"[<>≤≥~$€£¥]=? ?-?[\d.,]+|-?[\d.,]+ ?[-%$€£¥*]|\([\d.,]+\)|-?\d+[.,]\d+ ?[^-\d.,/: ].*"
+)
+#: One mark before three digits may part decimals or thousands.
+EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Of a column with more distinct cells than this, a sample shows whether it is plain text.
+_SAMPLED = 2000
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}([ '{thousands}])\d{{3}}(?:\1\d{{3}})*"
+    return re.compile(
+        rf"[+-]?(?:(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?|inf|infinity)",
+        re.IGNORECASE,
+    )
+
+
+_THOUSANDS = {".": ",", ",": "."}
+_NUMBER = {decimal: _number_pattern(decimal, other) for decimal, other in _THOUSANDS.items()}
+
+
+class Kind(Enum):
+    """What a cell holds, before the decimal mark is known."""
+
+    EMPTY, GAP, NUMBER, WORD = range(4)
+
+
+def tidy(cell: str) -> str:
+    """A cell without padding, and with plain signs for typographic ones."""
+    return (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).strip()
+
+
+def kind_of(cell: str) -> Kind:
+    """Classify a cell, taking a number in either notation."""
+    text = tidy(cell)
+    if text.lower() in MISSING:
+        return Kind.GAP if text else Kind.EMPTY
+    is_number = _NUMBER["."].fullmatch(text) or _marks(text)
+    return Kind.NUMBER if is_number else Kind.WORD
+
+
+def find_decimal(cells: Iterable[Any]) -> str | None:
+    """The decimal mark of most of the cells that can be read in only one way, if any."""
+    readings = (_marks(tidy(cell)) for cell in cells if isinstance(cell, str))
+    votes = Counter(marks for marks in readings if len(marks) == 1)
+    return max(".,", key=votes.__getitem__) if votes else None
+
+
+def as_text(cell: Any) -> str:
+    """A cell of any type as a spreadsheet shows it."""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column read as numbers.
+
+    Attributes
+    ----------
+    numbers : NaN for gaps and words
+    words : which cells are neither numbers nor gaps
+    is_text : whether the words make it a column of text, and are not strays among numbers
+    """
+
+    numbers: Vector
+    words: Mask
+    is_text: bool
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes numbers. Until `decimal` is `settled`, the other mark is refused."""
+
+    decimal: str = "."
+    settled: bool = False
+    missing: tuple[str, ...] = ()
+
+    def number(self, cell: Any) -> float | None:
+        """The number in a cell: NaN for a gap, None for a word."""
+        if isinstance(cell, float):
+            return cell
+        text = tidy(str(cell))
+        if text.lower() in MISSING or text in self.missing:
+            return math.nan
+        thousands = _THOUSANDS[self.decimal]
+        if not _NUMBER[self.decimal].fullmatch(text) or (thousands in text and not self.settled):
+            return None
+        return float(
+            text.replace(thousands, "").replace(" ", "").replace("'", "").replace(",", ".")
+        )
+
+    def read(self, column: Any) -> Reading:
+        """Read a pandas column of text, or of text and floats."""
+        codes, distinct = pd.factorize(column.to_numpy(dtype=object))
+        stride = len(distinct) // _SAMPLED
+        if stride and not any(map(_looks_measured, distinct[::stride])):
+            return Reading(np.full(len(codes), np.nan), codes >= 0, True)
+        read = [self.number(cell) for cell in distinct]
+        if None in read:
+            read = self._without_sign(distinct, read)
+        # Code -1, an absent cell, picks the item appended here.
+        numbers = np.array([*read, np.nan], dtype=np.float64)
+        words = np.array([number is None for number in read] + [False])
+        is_text = words.any() and _mostly_words(distinct, codes, numbers[:-1], words[:-1])
+        return Reading(numbers[codes], words[codes], bool(is_text))
+
+    def _without_sign(self, cells: Any, read: list[float | None]) -> list[float | None]:
+        """Read percentages or money, provided that every number carries the same sign."""
+        signs, bare = set(), list(read)
+        for position, number in enumerate(read):
+            if number is None and (sign := _SIGN.search(text := tidy(str(cells[position])))):
+                signs.add(sign[0])
+                rest = _SIGN.sub("", text, count=1).strip()
+                bare[position] = self.number(rest + "e-2" * (sign[0] == "%")) if rest else None
+            elif number is not None and not math.isnan(number):
+                return read
+        return bare if len(signs) == 1 else read
+
+
+def _marks(text: str) -> str:
+    """The decimal marks under which `text` is a number."""
+    text = _SIGN.sub("", text, count=1).strip()
+    return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text))
+
+
+def _looks_measured(cell: Any) -> bool:
+    text = tidy(str(cell))
+    return bool(_marks(text) or _DECORATED.fullmatch(text))
+
+
+def _mostly_words(cells: Any, codes: Any, numbers: Vector, words: Mask) -> bool:
+    """Whether words outnumber measurements, both in cells and in distinct values."""
+    measured = ~np.isnan(numbers)
+    plain = words.copy()
+    plain[words] = [not _looks_measured(cell) for cell in cells[words]]
+    if plain.any() and not any(kind_of(str(cell)) is Kind.NUMBER for cell in cells[~plain]):
+        return True
+    measured |= words & ~plain
+    counts = np.bincount(codes[codes >= 0], minlength=len(cells))
+    return bool(plain.sum() > measured.sum() and counts[plain].sum() > counts[measured].sum())

@@ -1,0 +1,120 @@
+"""Which columns a user means: names, positions, ranges and wildcards. Only names are needed."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from .options import Options, listed, option
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Positions of columns, by the part that the options give them.
+
+    Attributes
+    ----------
+    candidates : the columns to analyse if they hold measurements, in the order asked for
+    named : the columns that `columns` names one by one, which must be analysed
+    labels : the columns that `label` names
+    weights : the column that `weights` names
+    """
+
+    candidates: list[int]
+    named: set[int]
+    labels: list[int]
+    weights: int | None
+
+
+def choose_columns(names: Sequence[str], options: Options) -> Choice:
+    """Apply `columns`, `exclude`, `label` and `weights` to the names of a file's columns."""
+    finder = _Finder(names)
+    groups = finder.find("columns", options.columns)
+    labels = _flat(finder.find("label", options.label))
+    weights = _flat(finder.find("weights", [] if options.weights is None else [options.weights]))
+    if len(weights) > 1:
+        raise ValueError(f"{option('weights', options.weights)} matches several columns. Name one.")
+    others = {*labels, *weights, *_flat(finder.find("exclude", options.exclude))}
+    wanted = _flat(groups) if options.columns else range(len(names))
+    return Choice(
+        [position for position in wanted if position not in others],
+        {group[0] for group in groups if len(group) == 1},
+        labels,
+        weights[0] if weights else None,
+    )
+
+
+def clean_name(name: object) -> str:
+    """A name with single spaces and composed accents, so that it can be typed."""
+    return unicodedata.normalize("NFC", " ".join(str(name).split()))
+
+
+def fill_names(names: Sequence[str]) -> list[str]:
+    """The names, with x0, x1, … by position for the columns that have none."""
+    return [name or f"x{position}" for position, name in enumerate(names)]
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """The names, with -1, -2, … after the repeats."""
+    taken, repeats, result = set(names), dict.fromkeys(names, 0), []
+    for name in names:
+        new = name
+        while repeats[name] and (new := f"{name}-{repeats[name]}") in taken:
+            repeats[name] += 1
+        repeats[name] += 1
+        result.append(new)
+    return result
+
+
+class _Finder:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self.positions.setdefault(name, []).append(position)
+        # Beside columns named 1990 or 3, a number could be taken for the wrong one.
+        self.by_number = not any(name.isdecimal() for name in names)
+
+    def find(self, keyword: str, patterns: Sequence[str]) -> list[list[int]]:
+        """The positions that each pattern matches. Commas part patterns, but not a name."""
+        groups = []
+        for pattern in map(clean_name, patterns):
+            for part in [pattern] if self._match(pattern) else pattern.split(","):
+                groups.append(self._match(part.strip()))
+                if not groups[-1]:
+                    raise self._unknown(keyword, part.strip())
+        return groups
+
+    def _match(self, pattern: str) -> list[int]:
+        if found := self._one(pattern):
+            return found
+        for colon in re.finditer(":", pattern):
+            left, right = pattern[: colon.start()].strip(), pattern[colon.end() :].strip()
+            first = self._one(left) if left else [0]
+            last = self._one(right) if right else [len(self.names) - 1]
+            if first and last:
+                return list(range(min(first + last), max(first + last) + 1))
+        if "*" not in pattern and "?" not in pattern:
+            return []
+        # Not fnmatch: brackets are common in names, as in "mass [g]".
+        wildcard = re.compile(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."))
+        return [position for position, name in enumerate(self.names) if wildcard.fullmatch(name)]
+
+    def _one(self, name: str) -> list[int]:
+        if self.by_number and name.isdecimal() and 1 <= int(name) <= len(self.names):
+            return [int(name) - 1]
+        return self.positions.get(name, [])
+
+    def _unknown(self, keyword: str, pattern: str) -> ValueError:
+        folded = {name.casefold(): name for name in self.names}
+        close = get_close_matches(pattern.casefold(), folded, n=1)
+        hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
+        return ValueError(
+            f"{option(keyword, pattern)} matches no column.{hint} "
+            f"The columns are {listed(self.names)}."
+        )
+
+
+def _flat(groups: list[list[int]]) -> list[int]:
+    return list(dict.fromkeys(position for group in groups for position in group))

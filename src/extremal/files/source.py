@@ -1,0 +1,97 @@
+"""A path or standard input: its format, its bytes and its text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from charset_normalizer import from_bytes
+
+from ..core.memory import require_memory
+
+_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".npy": "npy", ".mtx": "mtx", ".h5ad": "h5ad"}
+_FORMATS |= dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook")
+_FORMATS |= {".mm": "mtx", ".zarr": "zarr"}
+_COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+# A text is in memory this many times over while it is decoded.
+_COPIES = 4
+_CHUNK = 2**24
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a table comes from; `path` is None for standard input."""
+
+    path: Path | None
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> "Source":
+        """The file or folder at `path`, which must exist, or standard input for "-"."""
+        if os.fspath(path) == "-":
+            return cls(None)
+        found = Path(path).expanduser()
+        found.stat()
+        return cls(found)
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.path is None else self.path.name or str(self.path)
+
+    @property
+    def format(self) -> str:
+        """One of text, workbook, parquet, npy, mtx, h5ad and zarr, by the extension."""
+        if self.path is None:
+            return "text"
+        suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", self.path.name.lower())).suffix
+        return _FORMATS.get(suffix, "parquet" if self.path.is_dir() else "text")
+
+
+def require_room(n_bytes: float, what: str) -> None:
+    """Refuse a file that cannot be held in memory."""
+    require_memory(n_bytes, what, "Read fewer rows or columns, or save the numbers as .npy.")
+
+
+def read_bytes(source: Source) -> bytes:
+    """The content, unpacked if it is compressed."""
+    if source.path is None:
+        data = _read_stream(sys.stdin.buffer)
+    else:
+        require_room(_COPIES * source.path.stat().st_size, "Its text")
+        data = source.path.read_bytes()
+    for magic, module in _COMPRESSIONS.items():
+        if data.startswith(magic):
+            packed = io.BytesIO(data)
+            with module.open(packed) as stream:
+                first = stream.read(_CHUNK)
+                require_room(_COPIES * len(first) * len(data) / packed.tell(), "Its text")
+                return bytes(first + _read_stream(stream))
+    return data
+
+
+def read_text(source: Source) -> bytes:
+    """The content in UTF-8, each line ending in a line feed."""
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(read_bytes(source), cp_isolation=encodings, threshold=1.0).best()
+    if match is None or re.search("[\x01-\x08]", str(match)[:4096]):
+        raise ValueError(
+            "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or give it the "
+            "extension of its format: .xlsx, .parquet, .npy, .mtx or .h5ad."
+        )
+    data = str(match).encode().replace(b"\0", b"")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data if data.endswith(b"\n") else data + b"\n"
+
+
+def _read_stream(stream: IO[bytes]) -> bytes:
+    chunks = []
+    while chunk := stream.read(_CHUNK):
+        chunks.append(chunk)
+        require_room((_COPIES - 1) * _CHUNK * (len(chunks) - 1), "Its text so far")
+    return b"".join(chunks)
