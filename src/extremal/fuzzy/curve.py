@@ -15,7 +15,7 @@ from ..core.threads import threads
 from ..core.types import Frame, Indices, Seed, TableLike
 from ..core.watch import Verbose, Watch, warn
 from .collapse import MergedCentresWarning, choose_fuzziness, sure_fuzziness
-from .estimator import DEFAULT_TOL, FuzzyCMeans
+from .estimator import FuzzyCMeans
 from .manifest import make_manifest
 from .result import AMDCurve, complete_rows
 from .solver import Problem, Run, best_start
@@ -32,7 +32,7 @@ def amd_curve(
     n_top_columns: int | None = None,
     seeds: Any = None,
     max_iter: int | None = None,
-    tol: float = DEFAULT_TOL,
+    tol: float = 1e-9,
     max_time: float | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = None,
@@ -53,8 +53,10 @@ def amd_curve(
         The number of starts for each.
     fuzziness : float or "auto", default="auto"
         One value for the whole curve. "auto" depends on the data alone, and is 2 where 2 is safe.
-    scale, n_top_columns, tol, n_jobs, verbose
+    scale, n_top_columns, n_jobs, verbose
         As for `FuzzyCMeans`.
+    tol : float, default=1e-9
+        As for `FuzzyCMeans`, but looser, since a score needs fewer digits than a centre.
     seeds : vector, dict or frame, optional
         Seeds in place of `random_state`. A dict or frame has a column of `n_init` seeds named
         for each number of groups. A vector is read start by start, each across all the numbers.
@@ -231,5 +233,7 @@ def _start_table(runs: dict[int, list[Run]], seeds: Indices) -> Frame:
         "converged": np.array([run.converged for run in every]),
         "selected": np.concatenate([starts == best_start(own) for own in runs.values()]),
     }
-    index = pd.MultiIndex.from_product([list(runs), starts], names=["n_clusters", "start"])
+    codes = np.divmod(np.arange(len(every)), len(starts))
+    levels, names = [np.array(list(runs)), starts], ["n_clusters", "start"]
+    index = pd.MultiIndex(levels, codes, names=names, verify_integrity=False)
     return pd.DataFrame(columns, index)

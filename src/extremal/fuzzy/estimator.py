@@ -20,8 +20,6 @@ from .solver import Problem, Run, best_start
 from .space import labels_of, memberships_of, sweep_block
 from .starts import derive_seeds
 
-DEFAULT_TOL = 1e-10
-
 
 class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
     """Soft groups: every row gets a degree of membership in each, and these sum to 1.
@@ -47,7 +45,7 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         The number of starts. The converged one with the smallest objective is kept.
     max_iter : int, optional
         A limit on each start's passes over all the rows. By default every start converges.
-    tol : float, default=1e-10
+    tol : float, default=1e-12
         A start has converged when moving each centre to its group's weighted mean would take
         less than this share off the objective.
     max_time : float, optional
@@ -102,7 +100,7 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         init: TableLike = "auto",
         n_init: int = 10,
         max_iter: int | None = None,
-        tol: float = DEFAULT_TOL,
+        tol: float = 1e-12,
         max_time: float | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,

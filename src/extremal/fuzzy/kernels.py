@@ -20,7 +20,7 @@ TILE = 192
 #: Candidates that greedy k-means++ weighs for each centre: one product's worth.
 TRIALS = 4
 # Fits are taken together up to this many centres, whose distances stay in the nearest cache.
-_BATCH = 24
+_BATCH = 28
 # A squared distance below this share of ‖x‖² has lost too many digits in the product.
 _CANCELLED = 2.0**-20
 
@@ -81,19 +81,17 @@ def sweep(
         widest = max(widest, edges[k + 1] - edges[k])
     cells, scratch = _aligned((widest + 3) * TILE), _aligned(2 * TILE)
     for t in range(len(tiles)):
-        tile, first = tiles[t], 0
+        tile, n, first = tiles[t], _rows_in_use(tiles[t]), 0
         while first < n_fits:
-            last = first + 1
-            while last < n_fits and edges[last + 1] - edges[first] <= _BATCH:
-                last += 1
+            last = _end_of_batch(edges, first)
             low, count = edges[first], edges[last] - edges[first]
-            _distances(tile, factors[low - base :], count, cells)
+            _distances(tile, n, factors[low - base :], count, cells)
             for k in range(first, last):
                 own = cells[(edges[k] - low) * TILE : (edges[k + 1] - low) * TILE]
                 _find_nearest(tile, centres[edges[k] : edges[k + 1]], own, scratch)
                 _weigh(tile[-TILE:], m, own, scratch, scores[k])
             _fill(cells[count * TILE : (count + 3) // 4 * 4 * TILE], 0.0)
-            _add_moments(tile, cells, count, moments[low - base :])
+            _add_moments(tile, n, cells, count, moments[low - base :])
             first = last
     for j in range(edges[-1] - base):
         for f in range(p + 2):
@@ -108,7 +106,7 @@ def write_memberships(tiles: Matrix, centres: Matrix, m: float, out: Matrix) -> 
     cells, scratch = _aligned((c + 3) * TILE), _aligned(2 * TILE)
     totals = scratch[TILE:]
     for t in range(len(tiles)):
-        _distances(tiles[t], factors, c, cells)
+        _distances(tiles[t], min(TILE, len(out) - t * TILE), factors, c, cells)
         _find_nearest(tiles[t], centres, cells, scratch)
         _fill(totals, 0.0)
         for j in range(c):
@@ -127,8 +125,10 @@ def write_memberships(tiles: Matrix, centres: Matrix, m: float, out: Matrix) -> 
 
 
 @kernel
-def spread_centres(tiles: Matrix, points: Matrix, uniforms: Matrix, centres: Matrix) -> bool:
-    """Greedy k-means++, then the mean of the rows nearest to each pick.
+def spread_centres(
+    tiles: Matrix, points: Matrix, uniforms: Matrix, greedy: bool, centres: Matrix
+) -> bool:
+    """Pick distinct rows, by greedy k-means++ or by weight alone, and average those near each.
 
     `points` are the rows of the tiles. A centre left on a row would stay there in many
     dimensions, held by that row's membership of 1. Returns False if distinct rows run out.
@@ -144,28 +144,29 @@ def spread_centres(tiles: Matrix, points: Matrix, uniforms: Matrix, centres: Mat
         for t in range(len(tiles)):
             weights, near, running = tiles[t, -TILE:], nearest[t * TILE :], chances[t * TILE :]
             for i in range(TILE):
-                total += weights[i] * near[i] if j else weights[i]
+                total += weights[i] * (near[i] if greedy and j > 0 else near[i] > 0)
                 running[i] = total
         if not total > 0:
             return False
-        for k in range(TRIALS):
-            row = _first_above(chances[: len(points)], total * uniforms[j, k if j else 0])
+        n_trials = TRIALS if greedy and j > 0 else 1
+        for k in range(n_trials):
+            row = _first_above(chances[: len(points)], total * uniforms[j, k])
             costs[k] = 0.0
             for f in range(p):
                 candidates[k, f] = points[row, f]
         factors = _as_factors(candidates)
         for t in range(len(tiles)):
             cells = trials[t * TRIALS * TILE : (t + 1) * TRIALS * TILE]
-            _distances(tiles[t], factors, len(candidates), cells)
+            _distances(tiles[t], _rows_in_use(tiles[t]), factors, n_trials, cells)
             weights, near = tiles[t, -TILE:], nearest[t * TILE :]
-            for k in range(TRIALS):
+            for k in range(n_trials):
                 line, cost = cells[k * TILE :], 0.0
                 _find_nearest(tiles[t], candidates[k : k + 1], line, scratch)
                 for i in range(TILE):
                     cost += weights[i] * min(near[i], line[i])
                 costs[k] += cost
         best = 0
-        for k in range(TRIALS):
+        for k in range(n_trials):
             # Two rows that serve only each other tie, and rounding must not choose.
             best = k if costs[k] < costs[best] * (1 - 1e-9) else best
         for t in range(len(tiles)):
@@ -206,6 +207,35 @@ def _fill(values: Vector, value: float) -> None:
 
 
 @helper
+def _rows_in_use(tile: Vector) -> int:
+    """The number of rows up to the last that has weight."""
+    n = TILE
+    while n > 0 and tile[n - 1 - TILE] == 0:
+        n -= 1
+    return n
+
+
+@helper
+def _round_up(n: int) -> int:
+    """A multiple of 32, which the compiler can see leaves a vector loop no remainder."""
+    return (n + 31) >> 5 << 5
+
+
+@helper
+def _end_of_batch(edges: Indices, first: int) -> int:
+    """Where to end the batch that begins with fit `first`, so that padding wastes the least."""
+    best, least = first + 1, np.inf
+    for last in range(first + 1, len(edges)):
+        count = edges[last] - edges[first]
+        if count > _BATCH:
+            break
+        waste = (-count % 4 + 2) / count
+        if waste < least:
+            best, least = last, waste
+    return best
+
+
+@helper
 def _first_above(rising: Vector, value: float) -> int:
     low, high = 0, len(rising) - 1
     while low < high:
@@ -215,8 +245,8 @@ def _first_above(rising: Vector, value: float) -> int:
 
 
 @helper
-def _distances(tile: Vector, factors: Matrix, count: int, cells: Vector) -> None:
-    """Write one line of squared distances for each of the first `count` centres."""
+def _distances(tile: Vector, n: int, factors: Matrix, count: int, cells: Vector) -> None:
+    """Write a line of squared distances for each of `count` centres, to at least `n` rows."""
     _fill(cells[: (count + 3) // 4 * 4 * TILE], 0.0)
     for f in range(0, factors.shape[1], 4):
         x = tile[f * TILE :]
@@ -226,7 +256,7 @@ def _distances(tile: Vector, factors: Matrix, count: int, cells: Vector) -> None
             b0, b1, b2, b3 = v[1, 0], v[1, 1], v[1, 2], v[1, 3]
             c0, c1, c2, c3 = v[2, 0], v[2, 1], v[2, 2], v[2, 3]
             d0, d1, d2, d3 = v[3, 0], v[3, 1], v[3, 2], v[3, 3]
-            for i in range(TILE):
+            for i in range(_round_up(n)):
                 i1, i2, i3 = i + TILE, i + 2 * TILE, i + 3 * TILE
                 x0, x1, x2, x3 = x[i], x[i1], x[i2], x[i3]
                 out[i] = out[i] + a0 * x0 + a1 * x1 + a2 * x2 + a3 * x3
@@ -236,14 +266,14 @@ def _distances(tile: Vector, factors: Matrix, count: int, cells: Vector) -> None
 
 
 @helper
-def _add_moments(tile: Vector, cells: Vector, count: int, moments: Matrix) -> None:
+def _add_moments(tile: Vector, n: int, cells: Vector, count: int, moments: Matrix) -> None:
     """Add the product of each of the first `count` lines of `cells` with each line of the tile."""
     for f in range(0, moments.shape[1], 4):
         x = tile[f * TILE :]
         for j in range(0, count, 4):
             w = cells[j * TILE :]
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = 0.0
-            for i in range(TILE):
+            for i in range(_round_up(n)):
                 i1, i2, i3 = i + TILE, i + 2 * TILE, i + 3 * TILE
                 x0, x1, x2, x3 = x[i], x[i1], x[i2], x[i3]
                 a, b, c, d = w[i], w[i1], w[i2], w[i3]

@@ -6,7 +6,7 @@ later start, or by a fit with another number of groups.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, groupby
 
 import numpy as np
@@ -19,10 +19,11 @@ from ..core.types import Indices, Matrix, Vector
 from ..core.watch import Watch
 from .descent import COPIES, Descents, advance, gather_trials
 from .space import Space, can_keep_tiles, choose_space, sweep_block
-from .starts import Ladder
+from .starts import Ladder, Pool
 
 # Samples are only a guide, and get a looser tolerance and a limit.
-_SAMPLE_TOL, _SAMPLE_PASSES = 1e-7, 60
+_SAMPLE_TOL, _SAMPLE_PASSES = 1e-6, 60
+_RACE_TOL, _RACE_PASSES, _RACE_COLUMNS = 1e-4, 10, 20
 # A drawn start has no basin to be true to; a given one should end where the textbook would.
 _CAUTION_DRAWN, _CAUTION_GIVEN = 1e-2, 1e-6
 # Two fits are the same if their centres differ by this share of a group's mean squared radius.
@@ -46,6 +47,20 @@ class Run:
         return len(self.history)
 
 
+@dataclass(frozen=True)
+class _Stage:
+    """Rows to descend on, their summed weight, and whether their tiles may be kept."""
+
+    rows: Rows
+    space: Space
+    weight: float
+    keep: bool
+
+    @classmethod
+    def of(cls, pool: Pool) -> "_Stage":
+        return cls(pool.rows, pool.space, float(pool.weights.sum()), keep=True)
+
+
 class Problem:
     """Checked rows, and the limits under which any number of fits to them run."""
 
@@ -66,6 +81,7 @@ class Problem:
         self.space = space = choose_space(columns, data.names, scale, n_top_columns)
         self.n_rows, self.weight = columns.n_rows, columns.total_weight
         self.keep = can_keep_tiles(self.rows)
+        self._all_rows = _Stage(self.rows, space, self.weight, self.keep)
         scatter = float((columns.scatter[space.columns] / space.scales**2).sum())
         self.ladder = Ladder(self.rows, space, self.n_rows, self.weight, scatter)
 
@@ -74,20 +90,45 @@ class Problem:
         runs: list[Run] = []
         for wave in self._waves(counts, len(seeds)):
             jobs = [(counts[column], int(seed)) for column in wave for seed in seeds[:, column]]
-            descents = Descents.starting_at([self.ladder.start(*job) for job in jobs])
-            leaders = np.arange(len(jobs))
-            for size in self.ladder.sizes(counts[wave[0]]):
-                if size < self.n_rows:
-                    self._rehearse(descents, np.unique(leaders), size, m)
-                    _follow_earlier_twins(descents, leaders)
-            finished = self._finish(descents, np.unique(leaders), m, _CAUTION_DRAWN)
-            runs += [finished[leader] for leader in leaders.tolist()]
+            runs += self._solve_together(jobs, m)
         return [runs[first : first + len(seeds)] for first in range(0, len(runs), len(seeds))]
 
     def solve_from(self, centres: Matrix, m: float) -> Run:
         """The run from these centres, which are in the problem's space."""
         descents = Descents.starting_at([centres])
-        return self._finish(descents, np.arange(1), m, _CAUTION_GIVEN)[0]
+        return self._finish(descents, np.arange(1), self._all_rows, m, _CAUTION_GIVEN)[0]
+
+    def _solve_together(self, jobs: list[tuple[int, int]], m: float) -> list[Run]:
+        """The run for each (number of groups, seed). They must share their samples."""
+        sizes = self.ladder.sizes(jobs[0][0])
+        descents = Descents.starting_at(self._draw_starts(sizes[0], jobs, m))
+        leaders = np.arange(len(jobs))
+        if sizes[0] == self.n_rows:
+            pool = self.ladder.pool(self.n_rows)
+            runs = self._finish(descents, leaders, _Stage.of(pool), m, _CAUTION_DRAWN)
+            return [replace(run, centres=pool.unrotate(run.centres)) for run in runs.values()]
+        for size in sizes:
+            fits, stage = np.unique(leaders), _Stage.of(self.ladder.pool(size))
+            self._descend(descents, fits, stage, m, _SAMPLE_TOL, _CAUTION_DRAWN, _SAMPLE_PASSES)
+            _follow_earlier_twins(descents, leaders)
+        runs = self._finish(descents, np.unique(leaders), self._all_rows, m, _CAUTION_DRAWN)
+        return [runs[leader] for leader in leaders.tolist()]
+
+    def _draw_starts(self, size: int, jobs: list[tuple[int, int]], m: float) -> list[Matrix]:
+        """Greedy k-means++ or, in few columns, random rows where those do better in a short race.
+
+        k-means++ finds small and distant groups, but keeps returning to the optima of k-means,
+        which need not be those of the fuzzy objective.
+        """
+        starts = self.ladder.starts(size, jobs, greedy=True)
+        if len(self.space.columns) > _RACE_COLUMNS:
+            return starts
+        rivals = Descents.starting_at(starts + self.ladder.starts(size, jobs, greedy=False))
+        fits, stage = np.arange(2 * len(jobs)), _Stage.of(self.ladder.pool(size))
+        self._descend(rivals, fits, stage, m, _RACE_TOL, _CAUTION_DRAWN, _RACE_PASSES)
+        greedy, random = rivals.status["objective"].reshape(2, -1)
+        winners = fits[: len(jobs)] + len(jobs) * (random < greedy * (1 - _RACE_TOL))
+        return [rivals.centres(fit) for fit in winners]
 
     def _waves(self, counts: Sequence[int], n_init: int) -> Iterator[list[int]]:
         """Positions in `counts` that share their samples, and whose state fits in memory."""
@@ -101,15 +142,9 @@ class Problem:
                 wave.append(position)
             yield wave
 
-    def _rehearse(self, descents: Descents, fits: Indices, size: int, m: float) -> None:
-        pool = self.ladder.pool(size)
-        stage = _Stage(pool.rows, pool.space, float(pool.weights.sum()), True)
-        self._descend(descents, fits, stage, m, _SAMPLE_TOL, _CAUTION_DRAWN, _SAMPLE_PASSES)
-
     def _finish(
-        self, descents: Descents, fits: Indices, m: float, caution: float
+        self, descents: Descents, fits: Indices, stage: _Stage, m: float, caution: float
     ) -> dict[int, Run]:
-        stage = _Stage(self.rows, self.space, self.weight, self.keep)
         history = self._descend(descents, fits, stage, m, self.tol, caution, self.max_iter)
         runs = {}
         for fit in fits.tolist():
@@ -128,7 +163,7 @@ class Problem:
         self,
         descents: Descents,
         fits: Indices,
-        stage: "_Stage",
+        stage: _Stage,
         m: float,
         tol: float,
         caution: float,
@@ -149,14 +184,6 @@ class Problem:
             self.watch.report(status, n_fits - len(fits), n_fits)
             trials, edges = gather_trials(descents.points, descents.edges, fits)
         return np.array(history)
-
-
-@dataclass(frozen=True)
-class _Stage:
-    rows: Rows
-    space: Space
-    weight: float
-    keep: bool
 
 
 def best_start(runs: Sequence[Run]) -> int:
