@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ _DECORATED = re.compile(
 )
 #: One mark before three digits may part decimals or thousands.
 EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-# Of a column with more distinct cells than this, a sample shows whether it is plain text.
+# So many cells show the decimal mark, or that a column holds only names.
 _SAMPLED = 2000
 
 
@@ -58,16 +59,18 @@ def tidy(cell: str) -> str:
 def kind_of(cell: str) -> Kind:
     """Classify a cell, taking a number in either notation."""
     text = tidy(cell)
+    if text.replace(".", "", 1).removeprefix("-").isdecimal():
+        return Kind.NUMBER
     if text.lower() in MISSING:
         return Kind.GAP if text else Kind.EMPTY
-    is_number = _NUMBER["."].fullmatch(text) or _marks(text)
-    return Kind.NUMBER if is_number else Kind.WORD
+    return Kind.NUMBER if _marks(text) else Kind.WORD
 
 
 def find_decimal(cells: Iterable[Any]) -> str | None:
     """The decimal mark of most of the cells that can be read in only one way, if any."""
-    readings = (_marks(tidy(cell)) for cell in cells if isinstance(cell, str))
-    votes = Counter(marks for marks in readings if len(marks) == 1)
+    marked = (cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))
+    readings = (_marks(tidy(cell)) for cell in marked)
+    votes = Counter(islice((marks for marks in readings if len(marks) == 1), _SAMPLED))
     return max(".,", key=votes.__getitem__) if votes else None
 
 
@@ -116,10 +119,13 @@ class Notation:
 
     def read(self, column: Any) -> Reading:
         """Read a pandas column of text, or of text and floats."""
-        codes, distinct = pd.factorize(column.to_numpy(dtype=object))
-        stride = len(distinct) // _SAMPLED
-        if stride and not any(map(_looks_measured, distinct[::stride])):
-            return Reading(np.full(len(codes), np.nan), codes >= 0, True)
+        cells = column.to_numpy(dtype=object)
+        # Reading each of a million names would cost as much as parsing the file.
+        spread = cells[:: len(cells) // _SAMPLED + 1]
+        some = set(spread[pd.notna(spread)])
+        if len(some) > _SAMPLED / 4 and not any(map(_looks_measured, some)):
+            return Reading(np.full(len(cells), np.nan), pd.notna(cells), True)
+        codes, distinct = pd.factorize(cells)
         read = [self.number(cell) for cell in distinct]
         if None in read:
             read = self._without_sign(distinct, read)

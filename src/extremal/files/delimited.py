@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..core.types import Frame
 from .cells import Kind, Notation, find_decimal
 from .choice import choose_columns, fill_names
 from .grid import Grid, is_footnote, text_columns
-from .layout import Layout, Record, find_layout, sample, usual_width
+from .layout import SAMPLE_LINES, Layout, Record, find_layout, sample, usual_width
 from .measurements import is_code, table_from_grid
 from .options import Options, listed, option
 from .source import Source, read_text, require_room
@@ -25,6 +26,8 @@ from .source import Source, read_text, require_room
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "whitespace"}
 # The separator shows in this many cells of a line.
 _CELLS_JUDGED = 100
+# pandas would parse a table this wide a few rows at a time, at a cost for every column.
+_MANY_COLUMNS = 2000
 
 
 def read_delimited(source: Source, options: Options) -> Table:
@@ -89,7 +92,7 @@ def _without_comments(head: list[Record], separator: str, options: Options) -> l
 
 def _find_separator(data: bytes, header: int | None) -> str:
     """The separator under which names fit the columns and the most digits form numbers."""
-    start = b"".join(islice(io.BytesIO(data), (header or 0) + 40))
+    start = b"".join(islice(io.BytesIO(data), (header or 0) + SAMPLE_LINES))
     merits, failure = {}, None
     for separator in _SEPARATORS:
         # A semicolon that never occurs stands for a single column with either decimal mark.
@@ -100,17 +103,19 @@ def _find_separator(data: bytes, header: int | None) -> str:
                 failure = error
     if failure and not merits:
         raise failure
-    best = max(merits, key=merits.__getitem__)
+    most = max(merit[0] for merit in merits.values())
+    best = max(merits, key=lambda mark: (2 * merits[mark][0] > most, *merits[mark][1:]))
     return best if best.encode() in start or best == " " else "\t"
 
 
-def _merit(start: bytes, separator: str, header: int | None) -> tuple[bool, bool, bool, int, int]:
+def _merit(start: bytes, separator: str, header: int | None) -> tuple[int, bool, bool, int, int]:
+    """Rows with numbers; whether names fit several columns, or any; digits in numbers; width."""
     head = sample(_records(io.BytesIO(start), separator), header)
     if not head:
-        return False, False, False, 0, 0
+        return 0, False, False, 0, 0
     head = [replace(record, cells=record.cells[:_CELLS_JUDGED]) for record in head]
     width = usual_width(head)
-    rows = [record for record in head if len(record.cells) == width]
+    rows = [r for r in head if len(r.cells) == width and Kind.NUMBER in r.kinds]
     digits = sum(
         sum(map(str.isdigit, cell))
         for record in rows
@@ -119,7 +124,7 @@ def _merit(start: bytes, separator: str, header: int | None) -> tuple[bool, bool
     )
     widths = (width, width - 1) if width > 2 else (width,)
     named = any(len(record.cells) in widths and Kind.NUMBER not in record.kinds for record in head)
-    return digits > 0, named and width > 1 and separator != " ", named, digits, width
+    return len(rows) * (digits > 0), named and width > 1 and separator != " ", named, digits, width
 
 
 def _columns_of_text(layout: Layout, options: Options) -> set[int]:
@@ -203,12 +208,15 @@ class _Rows:
 
     def _call_pandas(self, decimal: str, width: int) -> Frame:
         # Spellings that first occur further down are recognised later, more slowly.
-        seen = (zip(record.cells, record.kinds, strict=False) for record in self.layout.body)
+        gappy = (record for record in self.layout.body if Kind.GAP in record.kinds)
+        seen = (zip(record.cells, record.kinds, strict=True) for record in gappy)
         gaps = {cell for row in seen for cell, kind in row if kind is Kind.GAP}
         gaps |= {"", "NA", "NaN", "nan", *self.missing}
         with warnings.catch_warnings():
             # Columns of mixed types are sorted out later, cell by cell.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            # pandas 3.1 deprecates float_precision, which earlier versions need.
+            warnings.filterwarnings("ignore", ".*float_precision")
             return pd.read_csv(
                 self._from_first_row(self.data),
                 sep=r"\s+" if self.separator == " " else self.separator,
@@ -217,12 +225,28 @@ class _Rows:
                 names=range(width),
                 index_col=False,
                 dtype=dict.fromkeys(self.text, object),
-                na_values={j: [""] if j in self.text else gaps for j in range(width)},
+                na_values={j: {""} if j in self.text else gaps for j in range(width)},
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                float_precision="round_trip",
+                float_precision="high" if self._has_short_numbers else "round_trip",
+                low_memory=width < _MANY_COLUMNS,
             )
+
+    @cached_property
+    def _has_short_numbers(self) -> bool:
+        """Whether no number has an exponent or over 15 digits.
+
+        Such a number is one exact double divided by another (Clinger 1990), so pandas' faster
+        parser rounds it correctly.
+        """
+        marks = b".,".replace(self.separator.encode(), b"")
+        shapes = bytes.maketrans(b"123456789E" + marks, b"000000000e" + b"0" * len(marks))
+        stream = self._from_first_row(self.data)
+        while part := (stream.read(2**18) + stream.readline()).translate(shapes):
+            if b"0" * 16 in part or (b"e" in part and b"0e" in part):
+                return False
+        return True
 
     def _line_numbers(self, cells: Frame) -> Any:
         """The line on which each row begins; a quoted cell may span several."""

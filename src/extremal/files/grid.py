@@ -24,6 +24,7 @@ class Grid:
     details : how the file was read
     set_aside : what has been left out so far
     lettered : whether the user sees columns as A, B, …
+    declared_labels : the columns of `cells` that the format marks as an index or categories
     transposed : whether the two axes of `cells` have been swapped
     """
 
@@ -34,6 +35,7 @@ class Grid:
     details: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)
     lettered: bool = False
+    declared_labels: frozenset[int] = frozenset()
     transposed: bool = False
 
     def name_cell(self, row: int, column: int) -> str:
@@ -73,9 +75,8 @@ def is_footnote(cells: list[str]) -> bool:
     filled = [cell.strip() for cell in cells if cell.strip()]
     if len(filled) != 1 or kind_of(filled[0]) is not Kind.WORD:
         return False
-    return (
-        (" " in filled[0] and ":" in filled[0]) or filled[0].count(" ") > 2 or filled[0][0] in "#*`"
-    )
+    remark = filled[0]
+    return ": " in remark or remark.count(" ") > 4 or remark[0] in "#*`"
 
 
 def trimmed(grid: Grid) -> Grid:
@@ -147,7 +148,8 @@ def _is_axis(grid: Grid) -> bool:
     """Whether the first column is an index, or evenly spaced as wavelengths and years are."""
     if any(grid.names) and not grid.names[0]:
         return True
-    steps = np.diff(grid.notation.read(grid.cells.iloc[:, 0]).numbers)
+    numbers = grid.notation.read(grid.cells.iloc[:, 0]).numbers
+    steps = np.diff(numbers[np.isfinite(numbers)])
     return bool(len(steps) > 4 and steps[0] and np.allclose(steps, steps[0], rtol=0.1, atol=0))
 
 

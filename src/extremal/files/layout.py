@@ -18,8 +18,6 @@ SAMPLE_LINES, SAMPLE_CELLS = 200, 20_000
 _FEWEST_LINES = 12
 _UNIT = r"[kcmµμunp]?(?:m|g|l|L|s|M|mol|Pa|Hz|V|W|J)[23²³]?|°[CF]?|%|‰|pp[mb]|min|h|years?|units?"
 _UNITS = re.compile(rf"\(.*\)|\[.*\]|(?:{_UNIT})(?:/(?:{_UNIT}))*")
-# What pandas and R call an index column that they have read and written again.
-_PLACEHOLDER = re.compile(r"Unnamed: 0|\.\.\.1")
 
 
 @dataclass(frozen=True)
@@ -184,6 +182,7 @@ def _holds_names(first: Record, body: list[Record], numeric: list[int], unit: st
     columns = [column for column in numeric if first.kinds[column] is Kind.NUMBER]
     rows = [[notation.number(row.cells[j]) for j in columns] for row in [first, *body]]
     table = np.array(rows, dtype=np.float64)
+    table[np.isinf(table)] = np.nan
     top, rest = table[0], table[1:]
     corner = next(j for j in range(len(first.cells)) if any(r.cells[j].strip() for r in body))
     in_order, stands_out = _in_order(top, rest), _stands_out(top, rest)
@@ -213,7 +212,7 @@ def _in_order(top: Matrix, rest: Matrix) -> bool:
     if len(top) < 2:
         return False
     steps = np.diff(np.vstack([top, rest]), axis=1)
-    one_way = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
+    one_way = np.abs(np.sign(steps).sum(axis=1)) == steps.shape[1]
     even = np.isclose(steps, steps[:, :1], atol=0).all(axis=1) & one_way
     even &= (len(top) > 2) | (steps[:, 0] == 1)
     one_way &= len(top) > 3
@@ -246,6 +245,8 @@ def _has_row_names(body: list[Record], column: int = 0) -> bool:
 
 
 def _holds_units(record: Record, numeric: list[int]) -> bool:
+    if record.filled == record.count(Kind.GAP, numeric) and "-" in record.cells:
+        return True
     words = [j for j in numeric if j < len(record.cells) and record.kinds[j] is Kind.WORD]
     units = [j for j in words if _UNITS.fullmatch(record.cells[j].strip())]
     bracketed = any(kind_of(record.cells[j].strip(" ()")) is Kind.NUMBER for j in units)
@@ -255,7 +256,9 @@ def _holds_units(record: Record, numeric: list[int]) -> bool:
 def _names(header: Record, body: list[Record]) -> list[str]:
     names = [clean_name(cell) for cell in header.cells]
     # NumPy writes its header as a comment.
-    names[0] = "" if _PLACEHOLDER.fullmatch(names[0]) else names[0].removeprefix("# ")
+    names[0] = names[0].removeprefix("# ")
+    while len(names) > usual_width(body) and not names[-1]:
+        names.pop()
     # R leaves the column of row names out of the header.
     longer = sum(len(record.cells) == len(names) + 1 for record in body)
     if 2 * longer > len(body) and 2 * sum(r.reach > len(names) for r in body) > len(body):

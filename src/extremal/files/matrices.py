@@ -25,7 +25,12 @@ _BYTES_PER_NAME = 1500
 
 def read_npy(path: Path, options: Options) -> Table:
     """Map an array from disk. Three dimensions are an image: height, width and bands."""
-    array = np.lib.format.open_memmap(path, mode="r")
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except ValueError as error:
+        raise ValueError(
+            f"It is no whole array of numbers ({error}). Save it again with numpy.save."
+        ) from error
     if array.dtype.names and array.ndim == 1:
         require_room(4 * array.nbytes, "Its records")
         return table_from_frame(pd.DataFrame(np.asarray(array)), options)
@@ -138,7 +143,7 @@ def table_from_matrix(
             f"{option('columns')} and {option('exclude')} must pick one or more of the matrix's "
             f"own columns: {listed(every[:width])}."
         )
-    matrix = matrix if is_dense else matrix.tocsc()
+    matrix = _native(matrix) if is_dense else matrix.tocsc()
     moved = choice.labels + ([] if choice.weights is None else [choice.weights])
     for j in moved:
         if j < width:
@@ -152,7 +157,7 @@ def table_from_matrix(
     groups = {"labels": list(labels.columns), "left out": left_out}
     details = ["sparse"] * (not is_dense) + ["transposed"] * options.transpose
     return Table(
-        pd.DataFrame(_native(matrix), columns=kept, copy=False)
+        pd.DataFrame(matrix, columns=kept, copy=False)
         if is_dense
         else sparse_to_frame(matrix, kept),
         labels,

@@ -21,10 +21,11 @@ _COUNTER = re.compile(
     r"(?i:index|idx|#|n[°º]|(?:row|line|obs|sample|subject|case|record)?[ ._]?"
     r"(?:no|nr|num|number|names?)?\.?)|X"
 )
+# What pandas and R call an index that they have read as a column and written again.
+_OLD_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1")
 _DATE = re.compile(r"date|datum|fecha|datetime|timestamp", re.IGNORECASE)
-_SUMMARY = re.compile(
-    r"((grand )?totals?|sum|summe|gesamt|mean|average|median|sd|std|min|max):?", re.IGNORECASE
-)
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+_STATISTIC = re.compile(r"(median|sd|se|std|min|max|n|count):?", re.IGNORECASE)
 _MOST_SUMMARY_ROWS = 6
 # A shorter column may count 1, 2, 3 by chance, so its name must agree.
 _SURELY_COUNTING = 8
@@ -51,17 +52,21 @@ def table_from_grid(grid: Grid, options: Options) -> Table:
             f"No column of numbers is left to analyse. Set aside: {'; '.join(set_aside)}. "
             f"Check {option('separator')}, {option('header')} and {option('columns')}."
         )
-    values = numbers[:, used]
-    _check_measurements(grid, values, used)
+    in_a_row = used == list(range(used[0], used[-1] + 1))
+    values = numbers[:, used[0] : used[-1] + 1] if in_a_row else numbers[:, used]
+    _check_names(grid, used)
+    gaps = _count_gaps(grid, values, used)
     weights = None if choice.weights is None else _weights(grid, numbers, choice.weights)
     # The first label that tells the rows apart names them, so the user's choice leads.
-    others = sorted(set(reasons) - set(choice.labels), key=lambda j: (reasons[j] != "text", j))
+    leading = {
+        j for j, why in reasons.items() if why == "text" or (why == "labels" and grid.names[j])
+    }
+    others = sorted(set(reasons) - set(choice.labels), key=lambda j: (j not in leading, j))
     others = [j for j in choice.labels + others if reasons[j] != "empty"]
     labels = {
         name: _label(grid.cells.iloc[:, j], numbers[:, j], readings.get(j), reasons[j])
         for name, j in zip(distinct_names([names[j] for j in others]), others, strict=True)
     }
-    gaps = int(np.isnan(values).sum())
     return Table(
         pd.DataFrame(values, columns=[names[j] for j in used], copy=False),
         pd.DataFrame(labels, index=pd.RangeIndex(len(values))),
@@ -76,7 +81,7 @@ def _read_numbers(grid: Grid) -> tuple[Matrix, dict[int, Reading]]:
     readings = {j: grid.notation.read(grid.cells.iloc[:, j]) for j in text_columns(grid.cells)}
     numbers = np.empty(grid.cells.shape, order="F")
     for j, (_, column) in enumerate(grid.cells.items()):
-        numbers[:, j] = readings[j].numbers if j in readings else column.to_numpy(np.float64)
+        numbers[:, j] = readings[j].numbers if j in readings else column.to_numpy()
     for spelling in grid.notation.missing:
         if (code := replace(grid.notation, missing=()).number(spelling)) is not None:
             numbers[numbers == code] = np.nan
@@ -86,25 +91,36 @@ def _read_numbers(grid: Grid) -> tuple[Matrix, dict[int, Reading]]:
 def _end_of_data(grid: Grid, numbers: Matrix, readings: dict[int, Reading]) -> int:
     """Where the totals begin: they must add up, and be so labelled or add up exactly."""
     end = n_rows = len(numbers)
-    text = [j for j, reading in readings.items() if reading.words.any()]
     for row in range(n_rows - 1, max(n_rows - 1 - _MOST_SUMMARY_ROWS, 1), -1):
-        words = [str(grid.cells.iat[row, j]).strip() for j in text if readings[j].words[row]]
-        labelled = any(map(_SUMMARY.fullmatch, words))
-        if not labelled and (words or row < n_rows - 1):
+        words = {j: grid.cells.iat[row, j] for j, read in readings.items() if read.words[row]}
+        titles = [j for j, word in words.items() if _TOTAL.fullmatch(str(word).strip())]
+        # "average" may be a grade that other rows have too.
+        if titles and (grid.cells.iloc[:, titles[0]] == words[titles[0]]).sum() == 1:
+            end = row if _is_total_or_mean(numbers[row], numbers[:row]) else end
+        elif not words and row == n_rows - 1:
+            return row if _is_exact_sum(numbers[row], numbers[:row]) else end
+        elif not any(_STATISTIC.fullmatch(str(word).strip()) for word in words.values()):
             break
-        columns = np.isfinite(numbers[row]) & (numbers[row] != 0)
-        present = np.isfinite(numbers[:row])
-        sums = numbers[:row].sum(axis=0, where=present)[columns]
-        counts, last = present.sum(axis=0)[columns], numbers[row, columns]
-        if labelled:
-            # Totals are often rounded.
-            if np.isclose([last, last * counts], sums, rtol=0.01, atol=0).any():
-                end = row
-        elif row > 3 and len(last) > 1 and np.allclose(last, sums, rtol=1e-9, atol=0):
-            # In an identity matrix and its like, sums agree by chance.
-            if (np.count_nonzero(numbers[:row, columns], axis=0) > 2).all():
-                end = row
     return end
+
+
+def _is_total_or_mean(row: Vector, above: Matrix) -> bool:
+    """Whether half the cells of a row are, but for rounding, the sums or means of those above."""
+    present, filled = np.isfinite(above), np.isfinite(row)
+    sums, row = above.sum(axis=0, where=present)[filled], row[filled]
+    agree = np.isclose([row, row * present.sum(axis=0)[filled]], sums, rtol=0.02, atol=0)
+    return bool(filled.any() and agree.any(axis=0).mean() >= 0.5)
+
+
+def _is_exact_sum(row: Vector, above: Matrix) -> bool:
+    """Whether a row is the sum of those above, in too many cells for that to be chance."""
+    terms = 0
+    for j in np.flatnonzero(np.isfinite(row)):
+        column = above[np.isfinite(above[:, j]), j]
+        if not np.isclose(row[j], column.sum(), rtol=1e-9, atol=0):
+            return False
+        terms += int(np.count_nonzero(column) > 3)
+    return terms > 1
 
 
 def _sort_columns(
@@ -115,17 +131,18 @@ def _sort_columns(
     reasons |= dict.fromkeys(choice.labels, "labels")
     if choice.weights is not None:
         reasons[choice.weights] = "weights"
-    empty = np.isnan(numbers).all(axis=0)
+    empty = np.isnan(numbers[0])
+    empty[empty] = np.isnan(numbers[:, empty]).all(axis=0)
     strays = []
     for j in choice.candidates:
-        column, reading, reason = grid.cells.iloc[:, j], readings.get(j), None
+        reading, reason = readings.get(j), None
         if reading is not None and reading.words.any():
-            if chosen and (truth := _truth(column, reading)) is not None:
+            if chosen and (truth := _truth(grid.cells.iloc[:, j], reading)) is not None:
                 numbers[:, j] = truth
-            elif j not in choice.named and (reading.is_text or _is_index(grid, j)):
+            elif j not in choice.named and (
+                reading.is_text or _is_index(grid, j) or _IDENTIFIER.fullmatch(grid.names[j])
+            ):
                 reason = "text"
-            elif j not in choice.named and _IDENTIFIER.fullmatch(grid.names[j]):
-                reason = "identifiers"
             else:
                 strays.append((int(reading.words.argmax()), j))
         elif j not in choice.named:
@@ -145,29 +162,41 @@ def _sort_columns(
 
 
 def _is_index(grid: Grid, column: int) -> bool:
-    """Whether this is the unnamed first column that pandas and R write."""
-    return column == 0 and not grid.names[0] and any(grid.names) and not grid.transposed
+    """Whether the file itself marks a column as one that names or groups the rows."""
+    name = grid.names[column]
+    unnamed = column == 0 and not name and any(grid.names)
+    declared = unnamed or grid.cells.columns[column] in grid.declared_labels
+    return bool(_OLD_INDEX.fullmatch(name)) or (declared and not grid.transposed)
 
 
 def _why_no_measurement(grid: Grid, j: int, numbers: Vector, reading: Reading | None) -> str | None:
     name = grid.names[j]
     if _is_index(grid, j):
-        return "row names"
+        return "labels"
     if _DATE.fullmatch(name):
         return "dates"
-    if (numbers[:20] % 1 > 0).any() or (numbers % 1 > 0).any():
-        return None
-    padded = reading is not None and any(map(is_code, grid.cells.iloc[:, j]))
-    if padded or _IDENTIFIER.fullmatch(name):
+    if reading is not None and _is_whole(numbers) and _holds_codes(grid.cells.iloc[:, j]):
         return "identifiers"
-    counting = len(numbers) > 1 and (np.diff(numbers) == 1).all()
-    if name and _COUNTER.fullmatch(name):
+    if _IDENTIFIER.fullmatch(name) and _is_whole(numbers):
+        return "identifiers"
+    n_rows, first = len(numbers), float(numbers[0])
+    counting = n_rows > 1 and float(numbers[-1]) - first == n_rows - 1
+    counting = counting and np.array_equal(numbers, first + np.arange(n_rows))
+    if name and _COUNTER.fullmatch(name) and _is_whole(numbers):
         # A filter or a sort leaves gaps in a count, but X may be a coordinate and NO a gas.
-        distinct = name not in ("X", "NO") and len(np.unique(numbers)) == len(numbers) > 1
-        return "row numbers" if counting or (distinct and j == 0) else None
-    if counting and numbers[0] in (0, 1) and len(numbers) >= _SURELY_COUNTING:
-        return "row numbers"
-    return None
+        distinct = j == 0 and name not in ("X", "NO") and len(np.unique(numbers)) == n_rows > 1
+        return "row numbers" if counting or distinct else None
+    return "row numbers" if counting and first in (0, 1) and n_rows >= _SURELY_COUNTING else None
+
+
+def _is_whole(numbers: Vector) -> bool:
+    return np.array_equal(numbers, np.trunc(numbers), equal_nan=True)
+
+
+def _holds_codes(column: Any) -> bool:
+    """Whether numbers are padded with zeros to one length."""
+    cells = [as_text(cell).strip() for cell in column.dropna().unique()]
+    return any(map(is_code, cells)) and len({len(c) for c in cells if c.isdecimal()}) == 1
 
 
 def is_code(cell: object) -> bool:
@@ -201,9 +230,10 @@ def _stray_word(grid: Grid, row: int, column: int) -> ValueError:
     elif not any(map(str.isdigit, cell)) or cell.startswith("#"):
         remedies.append(f"read it as a gap with {option('missing', cell[:40])}")
     line = int(grid.cells.index[row])
-    if not grid.transposed and row == 0:
+    is_worded = sum(kind_of(c) is Kind.NUMBER for c in grid.cells.iloc[row].map(str)) < 2
+    if not grid.transposed and row == 0 and is_worded:
         remedies.append(f"take the names from that {grid.unit} with {option('header', line)}")
-    if not grid.transposed and row in (0, len(grid.cells) - 1):
+    if not grid.transposed and is_worded:
         remedies.append(f"ignore the {grid.unit} with {option('skip', line)}")
     name = fill_names(grid.names)[column]
     return ValueError(
@@ -212,20 +242,26 @@ def _stray_word(grid: Grid, row: int, column: int) -> ValueError:
     )
 
 
-def _check_measurements(grid: Grid, values: Matrix, used: list[int]) -> None:
+def _check_names(grid: Grid, used: list[int]) -> None:
     seen: dict[str, int] = {}
     for j in used:
         if grid.names[j] and seen.setdefault(grid.names[j], j) != j:
             raise ValueError(
                 f"There is one name for {grid.name_column(seen[grid.names[j]])} and "
-                f"{grid.name_column(j)}. Rename one, or leave it out with {option('exclude', j + 1)}."
+                f"{grid.name_column(j)}. Rename one, or leave it out with "
+                f"{option('exclude', j + 1)}."
             )
-    if np.isinf(values).any():
+
+
+def _count_gaps(grid: Grid, values: Matrix, used: list[int]) -> int:
+    gaps = values.size - int(np.count_nonzero(np.isfinite(values)))
+    if gaps and np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]
         raise ValueError(
             f"There is an infinity in {grid.name_cell(row, used[column])}. Correct the cell, "
             f"or read it as a gap with {option('missing', str(values[row, column]))}."
         )
+    return gaps
 
 
 def _weights(grid: Grid, numbers: Matrix, column: int) -> Vector:
@@ -243,9 +279,14 @@ def _label(column: Any, numbers: Vector, reading: Reading | None, reason: str) -
     """A column that is not analysed: numbers if they were only left out, otherwise text."""
     if reason in ("left out", "weights") and (reading is None or not reading.words.any()):
         return numbers.copy()
-    codes, distinct = pd.factorize(column)
-    texts = [unicodedata.normalize("NFC", as_text(cell).strip()) or None for cell in distinct]
-    return np.array([*texts, None], dtype=object)[codes]
+    cells = column.to_numpy(dtype=object, na_value="")
+    try:
+        texts = list(map(str.strip, cells))
+    except TypeError:
+        texts = [as_text(cell).strip() for cell in cells]
+    if not unicodedata.is_normalized("NFC", "\n".join(texts)):
+        texts = [unicodedata.normalize("NFC", text) for text in texts]
+    return np.array([text or None for text in texts], dtype=object)
 
 
 def _remarks(names: list[str], reasons: dict[int, str]) -> list[str]:

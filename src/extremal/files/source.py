@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import os
 import re
 import sys
@@ -37,6 +38,11 @@ class Source:
             return cls(None)
         found = Path(path).expanduser()
         found.stat()
+        if found.is_dir() and found.suffix.lower() not in _FORMATS:
+            if matrix := next(found.glob("matrix.mtx*"), None):
+                return cls(matrix)
+            if not any(found.rglob("*.parquet")):
+                raise ValueError(f"{str(found)!r} is a folder. Name the file in it to read.")
         return cls(found)
 
     @property
@@ -76,8 +82,15 @@ def read_bytes(source: Source) -> bytes:
 
 def read_text(source: Source) -> bytes:
     """The content in UTF-8, each line ending in a line feed."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(read_bytes(source), cp_isolation=encodings, threshold=1.0).best()
+    # With next to no sample, validity alone decides: scoring tables as prose garbles "±" and "−".
+    match = from_bytes(
+        read_bytes(source),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
     if match is None or re.search("[\x01-\x08]", str(match)[:4096]):
         raise ValueError(
             "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or give it the "

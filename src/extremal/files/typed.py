@@ -1,6 +1,7 @@
 """Tables whose cells have types of their own: spreadsheets and Parquet."""
 
 import datetime
+import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -47,19 +48,21 @@ def read_parquet(path: Path, options: Options) -> Table:
     datasets = import_extra("pyarrow.dataset", "parquet", "Reading Parquet")
     dataset = datasets.dataset(path, format="parquet", partitioning="hive")
     require_room(24 * dataset.count_rows() * len(dataset.schema), "Its numbers")
-    frame = dataset.to_table().to_pandas()
-    if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
-        levels = [name or "row" for name in frame.index.names]
-        frame = frame.reset_index(names=levels, allow_duplicates=True)
-    return table_from_frame(frame, options)
+    return table_from_frame(dataset.to_table().to_pandas(), options)
 
 
 def table_from_frame(frame: Frame, options: Options) -> Table:
     """Sort the columns of a pandas frame as those of a text file are sorted."""
+    levels = []
+    if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
+        levels = [name or "row" for name in frame.index.names]
+        frame = frame.reset_index(names=levels, allow_duplicates=True)
+    labels = frozenset(j for j, t in enumerate(frame.dtypes) if j < len(levels) or t == "category")
     columns = {j: _plain_column(column) for j, (_, column) in enumerate(frame.items())}
     cells = pd.DataFrame(columns, index=range(1, len(frame) + 1), copy=False)
     names = [clean_name(name) for name in frame.columns]
-    return table_from_grid(Grid(cells, names, _notation(cells, options), "row"), options)
+    grid = Grid(cells, names, _notation(cells, options), "row", declared_labels=labels)
+    return table_from_grid(grid, options)
 
 
 def _pick_sheet(workbook: Any, options: Options) -> tuple[str, list[list[Any]]]:
@@ -77,9 +80,13 @@ def _pick_sheet(workbook: Any, options: Options) -> tuple[str, list[list[Any]]]:
             f"{listed([repr(name) for name in names])}."
         )
     for name in names:
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        with warnings.catch_warnings():
+            # About merged cells, which do not matter here; older versions lack its remedy.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
         head = sample(_records(rows, options), None)
-        if len(names) == 1 or sum(Kind.NUMBER in record.kinds for record in head) > len(head) / 2:
+        with_numbers = sum(Kind.NUMBER in record.kinds for record in head)
+        if len(names) == 1 or with_numbers >= max(2, len(head) / 2):
             return name, rows
     raise ValueError(
         f"No sheet looks like a table of numbers. Pick one with {option('sheet')}: "
