@@ -18,6 +18,8 @@ from ..core.types import Indices, Matrix
 from .solver import Problem, Run, best_start, squared_gaps
 from .space import Space, dense_pieces
 
+# Beyond this, uᵐ underflows. All memberships are nearly equal long before.
+_MOST_FUZZINESS = 50.0
 # How far "auto" goes from 1 towards the fuzziness of collapse.
 _MARGIN = 0.8
 # Beyond this many columns, λ comes from a few passes of block Krylov iteration.
@@ -35,7 +37,7 @@ class MergedCentresWarning(UserWarning):
 def choose_fuzziness(fuzziness: Any, problem: Problem) -> float:
     """The user's fuzziness, checked; for "auto", 2 or the largest safe value below it."""
     if not is_auto(fuzziness):
-        return check_number("fuzziness", fuzziness, 1.0, above=True)
+        return check_number("fuzziness", fuzziness, 1.0, _MOST_FUZZINESS, above=True)
     return _safe_fuzziness(_leading_share(problem))
 
 
@@ -98,7 +100,8 @@ def _leading_share(problem: Problem) -> float:
 
 def _directions_product(block: Block, space: Space, basis: Matrix | None) -> tuple[Any, float]:
     """Σ w zzᵀ over the rows' directions z, times `basis` if there is one, and Σ w."""
-    product, weight = 0.0, 0.0
+    product: Any = 0.0
+    weight = 0.0
     for values, weights in dense_pieces(block):
         points = space.enter(values)
         norms = np.einsum("ij,ij->i", points, points)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..core.columns import check_cells
 from ..core.inputs import Data, read_input
 from ..core.parameters import check_count, draw_seed, is_auto
-from ..core.rows import Block, LocalRows
+from ..core.rows import Block, LocalRows, stored_cells, with_cells
 from ..core.threads import threads
 from ..core.types import Frame, Indices, Seed, TableLike
 from ..core.watch import Verbose, Watch, warn
@@ -18,8 +19,8 @@ from .collapse import MergedCentresWarning, choose_fuzziness, sure_fuzziness
 from .estimator import FuzzyCMeans
 from .manifest import make_manifest
 from .result import AMDCurve, complete_rows
+from .seeds import arrange_seeds, derive_seeds
 from .solver import Problem, Run, best_start
-from .starts import arrange_seeds, derive_seeds
 
 
 def amd_curve(
@@ -30,6 +31,7 @@ def amd_curve(
     fuzziness: float | Literal["auto"] = "auto",
     scale: bool = False,
     n_top_columns: int | None = None,
+    sample_weight: Any = None,
     seeds: Any = None,
     max_iter: int | None = None,
     tol: float = 1e-9,
@@ -57,6 +59,8 @@ def amd_curve(
         As for `FuzzyCMeans`.
     tol : float, default=1e-9
         As for `FuzzyCMeans`, but looser, since a score needs fewer digits than a centre.
+    sample_weight : array of shape (n_samples,), optional
+        A weight counts as that many copies of its row, in the fits and in the scores.
     seeds : vector, dict or frame, optional
         Seeds in place of `random_state`. A dict or frame has a column of `n_init` seeds named
         for each number of groups. A vector is read start by start, each across all the numbers.
@@ -84,7 +88,7 @@ def amd_curve(
     options: dict[str, Any] = {"scale": scale, "n_top_columns": n_top_columns}
     options |= {"max_iter": max_iter, "tol": tol}
     with threads(n_jobs), Watch("AMD curve", max_time, verbose) as watch:
-        given = read_input(X)
+        given = read_input(X, sample_weight)
         data, omitted = _drop_gaps(given)
         problem = Problem(data, watch, **options)
         counts = _check_counts(n_clusters, problem.n_rows)
@@ -151,7 +155,10 @@ def _drop_gaps(data: Data) -> tuple[Data, Indices]:
     )
     complete = complete_rows(rows.n_rows, omitted)
     labels = pd.Index(complete) if data.labels is None else data.labels[complete]
-    rows = rows.derive(_ignore_gaps) if rows.is_lazy else LocalRows(rows.take(complete))
+    if rows.is_lazy:
+        rows = rows.derive(_ignore_gaps)
+    else:
+        rows = LocalRows(rows.take(complete), rows.collect(attrgetter("weights"))[complete])
     return replace(data, rows=rows, labels=labels), omitted
 
 
@@ -167,8 +174,7 @@ def _has_gap(block: Block) -> Any:
 
 def _ignore_gaps(block: Block) -> Block:
     """Rows that cannot be cut out of the data stay in it, filled with zeros and weightless."""
-    values = block.values.copy()
-    np.nan_to_num(values if isinstance(values, np.ndarray) else values.data, copy=False)
+    values = with_cells(block.values, np.nan_to_num(stored_cells(block.values)))
     return replace(block, values=values, weights=np.where(_has_gap(block), 0.0, block.weights))
 
 

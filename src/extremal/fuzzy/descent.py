@@ -14,7 +14,7 @@ import numpy as np
 from ..core.jit import helper, kernel
 from ..core.types import Indices, Matrix, Vector
 
-_MEMORY = 6
+_MEMORY = 5
 # A fit's stretch of `points` holds these arrays, each the size of its centres.
 _TRIAL, _CENTRES, _GRADIENT, _STEPS, _CHANGES = 0, 1, 2, 3, 3 + _MEMORY
 #: The number of copies of its centres that a fit needs.

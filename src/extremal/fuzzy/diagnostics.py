@@ -26,7 +26,8 @@ class AMDDiagnostics:
     """Tables that show what lies behind an AMD curve.
 
     Per row, the *winner* is the largest membership, the *gap* its lead over the second, and the
-    *entropy* that of the memberships, divided by ln c.
+    *entropy* that of the memberships, divided by ln c. Apart from the AMD itself, every row
+    counts once, whatever its weight.
 
     Attributes
     ----------
@@ -53,7 +54,7 @@ class AMDDiagnostics:
         """The tables, for reading."""
         sentence = f"A row is ambiguous if its top two memberships are within {self.ambiguity_gap}."
         tables = {
-            "Candidates": self.candidates.T,
+            "Candidates": self.candidates.astype(float).T,
             "Groups": self.groups.reset_index(),
             "Transitions": self.transitions.reset_index(),
         }

@@ -3,6 +3,7 @@
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
 
 from ..core.columns import check_cells
@@ -16,9 +17,9 @@ from ..core.types import Frame, Indices, Matrix, Seed, TableLike
 from ..core.watch import Verbose, Watch, warn
 from .collapse import MergedCentresWarning, choose_fuzziness, count_distinct, working_fuzziness
 from .diagnostics import group_table
+from .seeds import derive_seeds
 from .solver import Problem, Run, best_start
-from .space import labels_of, memberships_of, sweep_block
-from .starts import derive_seeds
+from .space import Space, labels_of, memberships_of, sweep_block
 
 
 class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
@@ -32,7 +33,7 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
     n_clusters : int, default=3
         The number of groups.
     fuzziness : float or "auto", default="auto"
-        m, above 1. Near 1 the groups are those of k-means. "auto" is 2, or less where 2 would
+        m, above 1 and at most 50. Near 1 the groups are those of k-means. "auto" is 2, or less where 2 would
         draw the centres onto the grand mean, as it does in many dimensions.
     scale : bool, default=False
         Whether to divide each column by its standard deviation.
@@ -159,9 +160,10 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
 
     def predict_proba(self, X: TableLike) -> Matrix:
         """The memberships of the rows of `X`, of shape (n_samples, n_clusters)."""
-        with threads(self.n_jobs):
-            memberships: Matrix = self._checked(X).collect(memberships_of, *self._model())
-        return memberships
+        if sparse.issparse(X):
+            # scikit-learn's checks allow this method on sparse matrices only to classifiers.
+            raise ValueError("For a sparse matrix, call transform: it gives the same memberships.")
+        return self._memberships(X)
 
     def predict(self, X: TableLike) -> Indices:
         """The group in which each row of `X` has its largest membership, counted from 0."""
@@ -171,7 +173,7 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
 
     def transform(self, X: TableLike) -> Any:
         """The memberships as features, named C1, C2, … where `set_output` asks for a frame."""
-        return self.predict_proba(X)
+        return self._memberships(X)
 
     def score(self, X: TableLike, y: None = None, sample_weight: Any = None) -> float:
         """Minus the objective on the rows of `X`, so that higher is better."""
@@ -260,6 +262,11 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         """The arguments of the tasks that apply the fit to a block."""
         return self._space, keep, self._space.centre(self.cluster_centers_), self.fuzziness_
 
+    def _memberships(self, X: TableLike) -> Matrix:
+        with threads(self.n_jobs):
+            memberships: Matrix = self._checked(X).collect(memberships_of, *self._model())
+        return memberships
+
     def _checked(self, X: TableLike, sample_weight: Any = None) -> Rows:
         rows = self._read_new(X, sample_weight).rows
         rows.total(check_cells, self._input_names, False)
@@ -267,7 +274,7 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
 
 
 def _objective_of(
-    block: Block, space: Any, keep: bool, centres: Matrix, m: float
+    block: Block, space: Space, keep: bool, centres: Matrix, m: float
 ) -> tuple[float, float]:
     _, scores = sweep_block(block, space, keep, centres, np.array([0, len(centres)]), m)
     return scores[0, 0], block.weights.sum()

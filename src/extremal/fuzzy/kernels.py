@@ -39,9 +39,9 @@ def _aligned(size: int) -> Vector:
 
 @kernel
 def make_tiles(
-    X: Matrix, weights: Vector, columns: Indices, origin: Vector, scales: Vector
+    X: Matrix, weights: Vector, columns: Indices, origin: Vector, factors: Vector
 ) -> Matrix:
-    """Tiles of (X[:, columns] − origin) / scales. Rows of weight 0 fill up the last."""
+    """Tiles of (X[:, columns] − origin) × factors. Rows of weight 0 fill up the last."""
     n, p = len(X), len(columns)
     size = ((p + 5) // 4 * 4 + 1) * TILE
     count = (n + TILE - 1) // TILE
@@ -53,7 +53,7 @@ def make_tiles(
         norms = tile[(p + 1) * TILE :]
         for f in range(p):
             line, column = tile[f * TILE : (f + 1) * TILE], rows[:, columns[f]]
-            shift, factor = origin[f], 1.0 / scales[f]
+            shift, factor = origin[f], factors[f]
             for i in range(len(rows)):
                 line[i] = (column[i] - shift) * factor
             _fill(line[len(rows) :], 0.0)
@@ -122,6 +122,17 @@ def write_memberships(tiles: Matrix, centres: Matrix, m: float, out: Matrix) -> 
         for i in range(len(rows)):
             for j in range(c):
                 rows[i, j] = cells[j * TILE + i] / totals[i]
+
+
+@kernel
+def nearest_distances(tiles: Matrix, centres: Matrix) -> Vector:
+    """Each row's squared distance from the nearest centre."""
+    factors = _as_factors(centres)
+    cells, nearest = _aligned((len(centres) + 3) * TILE), _aligned(len(tiles) * TILE)
+    for t in range(len(tiles)):
+        _distances(tiles[t], _rows_in_use(tiles[t]), factors, len(centres), cells)
+        _find_nearest(tiles[t], centres, cells, nearest[t * TILE :])
+    return nearest
 
 
 @kernel

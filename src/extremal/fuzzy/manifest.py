@@ -43,11 +43,13 @@ def make_manifest(settings: dict[str, Any], seeds: Any, rows: Rows) -> dict[str,
 
 
 def _hash_block(block: Block) -> int:
-    total, position = 0, block.start * block.values.shape[1]
+    # Weights take negative positions, which no cell has.
+    total = _hash_cells(block.weights, block.start - 2**62)
+    position = block.start * block.values.shape[1]
     for values, _ in dense_pieces(block):
         total += _hash_cells(values.reshape(-1), position)
         position += values.size
-    return total
+    return int(total)
 
 
 @kernel

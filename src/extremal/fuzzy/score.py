@@ -30,7 +30,7 @@ def amd_score(memberships: TableLike, *, tolerance: float | None = None) -> floa
     0.2167
     """
     if tolerance is None:
-        kinds = np.ravel(getattr(memberships, "dtypes", getattr(memberships, "dtype", None)))
+        kinds = np.ravel(getattr(memberships, "dtypes", getattr(memberships, "dtype", [])))
         single = any(str(kind).lower() == "float32" for kind in kinds)
         tolerance = float(np.sqrt(np.finfo(np.float32 if single else np.float64).eps))
     rows = read_input(memberships).rows

@@ -22,7 +22,7 @@ from .space import Space, can_keep_tiles, choose_space, sweep_block
 from .starts import Ladder, Pool
 
 # Samples are only a guide, and get a looser tolerance and a limit.
-_SAMPLE_TOL, _SAMPLE_PASSES = 1e-6, 60
+_SAMPLE_TOL, _SAMPLE_PASSES = 1e-7, 60
 _RACE_TOL, _RACE_PASSES, _RACE_COLUMNS = 1e-4, 10, 20
 # A drawn start has no basin to be true to; a given one should end where the textbook would.
 _CAUTION_DRAWN, _CAUTION_GIVEN = 1e-2, 1e-6
@@ -82,8 +82,7 @@ class Problem:
         self.n_rows, self.weight = columns.n_rows, columns.total_weight
         self.keep = can_keep_tiles(self.rows)
         self._all_rows = _Stage(self.rows, space, self.weight, self.keep)
-        scatter = float((columns.scatter[space.columns] / space.scales**2).sum())
-        self.ladder = Ladder(self.rows, space, self.n_rows, self.weight, scatter)
+        self.ladder = Ladder(self.rows, space, self.n_rows, self.weight)
 
     def solve(self, counts: Sequence[int], seeds: Indices, m: float) -> list[list[Run]]:
         """For each number of groups, the run from each seed in its column of `seeds`."""

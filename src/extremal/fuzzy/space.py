@@ -27,6 +27,11 @@ class Space:
     origin: Vector
     scales: Vector
 
+    @property
+    def arrays(self) -> tuple[Indices, Vector, Vector]:
+        """The space as `make_tiles` takes it."""
+        return self.columns, self.origin, 1.0 / self.scales
+
     def enter(self, values: Values) -> Matrix:
         """Rows of the input in these coordinates."""
         return self.centre(dense(values).take(self.columns, axis=1))
@@ -48,8 +53,7 @@ class Space:
                 block.cache["tiles"] = list(self.tiles(block))
             kept: list[Matrix] = block.cache["tiles"]
             return kept
-        frame = (self.columns, self.origin, self.scales)
-        return (make_tiles(piece, weights, *frame) for piece, weights in dense_pieces(block))
+        return (make_tiles(piece, weights, *self.arrays) for piece, weights in dense_pieces(block))
 
 
 def choose_space(

@@ -1,68 +1,30 @@
-"""Seeds, the samples on which starts are drawn and first improved, and the starts themselves.
+"""The samples on which starts are drawn and first improved, and the starts themselves.
 
 The samples depend on the data alone, so a start is fixed by its seed and its number of groups.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ..core.rows import Block, LocalRows, Rows, read_only
-from ..core.sampling import Sample, draw
+from ..core.sampling import Sample, draw, draw_evenly
 from ..core.threads import parallel_map
-from ..core.types import Indices, Matrix, Vector
-from ..core.watch import warn
-from .kernels import TILE, TRIALS, make_tiles, spread_centres
+from ..core.types import Matrix, Vector
+from .kernels import TRIALS, make_tiles, nearest_distances, spread_centres
 from .space import Space, can_keep_tiles, dense_pieces
 
-_SMALLEST_SAMPLE, _GROWTH, _ROWS_PER_CENTRE = 760, 8, 30
-_LARGEST_SAMPLE_CELLS = 12_000_000
-_OVERSAMPLING, _SKETCH_COLUMNS = 16, 12
 _SAMPLE_SEED = 0
+# The first sample, in whole tiles nearly. It is halved for wide data, where rows are dear.
+_FIRST_SAMPLE, _WIDE, _ROWS_PER_CENTRE = 760, 64, 15
+_GROWTH, _LARGEST_SAMPLE_CELLS = 8, 12_000_000
+_PILOT_ROWS, _PILOT_CENTRES = 150, 12
+_LARGEST_STRATIFIED, _OVERSAMPLING, _SKETCH_COLUMNS = 2000, 16, 12
+# On a pool of fewer cells, a second thread would only wait for the interpreter.
 _THREADED = 20_000
-
-
-def derive_seeds(seed: int, counts: Sequence[int], n_init: int) -> Indices:
-    """A table of seeds, start by count, whose cells do not depend on its extent."""
-    columns = [np.random.default_rng([seed, count]).random(n_init) for count in counts]
-    return (np.column_stack(columns) * (2**31 - 1)).astype(np.int64) + 1
-
-
-def arrange_seeds(seeds: Any, counts: Sequence[int], n_init: int) -> tuple[Indices, str]:
-    """The user's seeds as a table, start by count, and the form in which they came."""
-    if isinstance(seeds, Mapping) or hasattr(seeds, "columns"):
-        names = list(seeds if isinstance(seeds, Mapping) else seeds.columns)
-        columns = []
-        for count in counts:
-            found = [name for name in names if str(name) == str(count)]
-            if len(found) != 1 or np.shape(seeds[found[0]]) != (n_init,):
-                raise ValueError(
-                    f"seeds needs exactly one column named {count}, with n_init={n_init} seeds "
-                    "in it. Give one column for each number of groups and one row for each start."
-                )
-            columns.append(np.asarray(seeds[found[0]]))
-        table, form = np.column_stack(columns), "table"
-    else:
-        vector, needed = np.asarray(seeds), n_init * len(counts)
-        if vector.ndim != 1 or len(vector) < needed:
-            raise ValueError(
-                f"seeds has shape {vector.shape}. Give a vector of at least {needed} seeds "
-                f"({n_init} starts × {len(counts)} numbers of groups), or a dict or frame with "
-                "a column named for each number of groups."
-            )
-        table, form = vector[:needed].reshape(n_init, len(counts)), "vector"
-    whole = table.dtype.kind in "iuf" and (table == np.floor(table)).all()
-    if not (whole and table.min() >= 0 and table.max() < 2**63):
-        raise ValueError("seeds must be whole numbers, 0 or more and below 2**63.")
-    if repeated := [c for c, own in zip(counts, table.T, strict=True) if len(set(own)) < n_init]:
-        warn(
-            f"Seeds repeat among the starts for {', '.join(map(str, repeated))} groups, so those "
-            "starts are the same. Use distinct seeds."
-        )
-    return table.astype(np.int64), form
 
 
 class Pool:
@@ -75,7 +37,7 @@ class Pool:
         p = self.points.shape[1]
         self.space = Space(np.arange(p), np.zeros(p), np.ones(p))
         self.rows = LocalRows(self.points, self.weights)
-        self._tiles = make_tiles(self.points, self.weights, *astuple(self.space))
+        self._tiles = make_tiles(self.points, self.weights, *self.space.arrays)
 
     def rotate(self, points: Matrix) -> Matrix:
         """Points in the pool's own coordinates."""
@@ -93,19 +55,51 @@ class Pool:
         return centres if found else None
 
 
-class Ladder:
-    """Samples of growing size. Far rows are favoured, and weighted down to match."""
+@dataclass(frozen=True)
+class _Importance:
+    """Chances that go half by weight, and half by squared distance from some rough centres.
 
-    def __init__(self, rows: Rows, space: Space, n_rows: int, weight: float, scatter: float):
+    So a small group that matters to the objective is in every sample, weighted down to match.
+    """
+
+    space: Space
+    keep: bool
+    centres: Matrix
+    total_weight: float
+    total_cost: float = 0.0
+
+    def costs(self, block: Block) -> Vector:
+        parts = [nearest_distances(t, self.centres) for t in self.space.tiles(block, self.keep)]
+        return block.weights * np.concatenate(parts)[: len(block)]
+
+    def cost(self, block: Block) -> float:
+        return float(self.costs(block).sum())
+
+    def chances(self, block: Block, size: int) -> Vector:
+        even = block.weights / self.total_weight
+        return (
+            size / 2 * (even + (self.costs(block) / self.total_cost if self.total_cost else even))
+        )
+
+    def sketch(self, block: Block, size: int, axes: Matrix) -> Block:
+        """Each row's chance, followed by its place along a few axes."""
+        values = np.column_stack([self.chances(block, size), block.values @ axes])
+        return replace(block, values=values)
+
+
+class Ladder:
+    """Weighted samples of growing size, from `n_rows` rows of positive weight."""
+
+    def __init__(self, rows: Rows, space: Space, n_rows: int, weight: float) -> None:
         self._rows, self._space, self._n_rows = rows, space, n_rows
-        self._importance = (space, can_keep_tiles(rows), weight, scatter)
+        self._weight = weight
         self._pools: dict[int, Pool] = {}
 
     def sizes(self, count: int) -> tuple[int, ...]:
         """The sizes of the samples for this many groups. The starts come from the first."""
-        size = _SMALLEST_SAMPLE
+        size = _FIRST_SAMPLE // (2 if len(self._space.columns) > _WIDE else 1)
         while size < _ROWS_PER_CENTRE * count:
-            size *= _GROWTH
+            size *= 2
         if 3 * size > self._n_rows:
             return (self._n_rows,)
         sizes = [size]
@@ -119,13 +113,23 @@ class Ladder:
         if size not in self._pools:
             if size == self._n_rows:
                 sample = draw(self._rows, _SAMPLE_SEED, _certain)
-            elif size == _SMALLEST_SAMPLE:
+            elif size <= _LARGEST_STRATIFIED:
                 sample = self._stratified(size)
             else:
-                sample = draw(self._rows, _SAMPLE_SEED, _chance, *self._importance, size)
+                sample = draw(self._rows, _SAMPLE_SEED, self._importance.chances, size)
             rotate = size == self._n_rows and len(self._space.columns) > 2 * size
             self._pools[size] = Pool(self._space.enter(sample.values), sample.weights, rotate)
         return self._pools[size]
+
+    @cached_property
+    def _importance(self) -> _Importance:
+        rows, space = self._rows, self._space
+        pilot = draw_evenly(rows, _SAMPLE_SEED, _PILOT_ROWS * rows.n_rows // self._n_rows)
+        points = space.enter(pilot.values)
+        centres = Pool(points, pilot.weights).start(_PILOT_CENTRES, _SAMPLE_SEED, greedy=True)
+        centres = np.unique(points, axis=0) if centres is None else centres
+        importance = _Importance(space, can_keep_tiles(rows), centres, self._weight)
+        return replace(importance, total_cost=rows.total(importance.cost))
 
     def _stratified(self, size: int) -> Sample:
         """Evenly spaced rows along a k-d tree of a larger sample.
@@ -140,7 +144,7 @@ class Ladder:
             np.eye(p) if p <= _SKETCH_COLUMNS else rng.normal(size=(p, len(axes.T)))
         )
         axes[space.columns] /= space.scales[:, None]
-        sketches = self._rows.derive(_sketch, axes, *self._importance, size)
+        sketches = self._rows.derive(self._importance.sketch, size, axes)
         larger = draw(sketches, _SAMPLE_SEED, _wider_chance)
         order = KDTree(larger.values[:, 1:], leafsize=_OVERSAMPLING).indices
         chances = np.clip(larger.values[order, 0], 1 / _OVERSAMPLING, 1.0)
@@ -172,23 +176,6 @@ class Ladder:
 
 def _certain(block: Block) -> Vector:
     return np.ones(len(block))
-
-
-def _chance(
-    block: Block, space: Space, keep: bool, weight: float, scatter: float, size: int
-) -> Vector:
-    """Half by weight, half by squared distance from the mean (Bachem, Lucic & Krause 2018)."""
-    p = len(space.columns)
-    norms = [
-        tiles[:, (p + 1) * TILE : (p + 2) * TILE].ravel() for tiles in space.tiles(block, keep)
-    ]
-    shares = np.concatenate(norms)[: len(block)] / scatter if scatter else 1 / weight
-    return 0.5 * size * block.weights * (1 / weight + shares)
-
-
-def _sketch(block: Block, axes: Matrix, *args: Any) -> Block:
-    """Each row's chance of being sampled, followed by its place along a few axes."""
-    return replace(block, values=np.column_stack([_chance(block, *args), block.values @ axes]))
 
 
 def _wider_chance(block: Block) -> Vector:
