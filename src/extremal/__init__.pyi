@@ -14,3 +14,9 @@ from .sparse_pca.path import sparsity_path as sparsity_path
 from .sparse_pca.scores import LoadingScores as LoadingScores
 from .sparse_pca.scores import score_loadings as score_loadings
 from .files.reading import read_table as read_table
+from .archetypes.analysis import ArchetypalAnalysis as ArchetypalAnalysis
+from .archetypes.model import ArchetypeModel as ArchetypeModel
+from .archetypes.reductions.robust import Bisquare as Bisquare
+from .archetypes.reductions.robust import Hampel as Hampel
+from .archetypes.reductions.robust import Huber as Huber
+from .archetypes.solvers.gradient import ProjectedGradient as ProjectedGradient

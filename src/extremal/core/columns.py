@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .jit import kernel
-from .rows import Block, Rows
+from .rows import Block, Rows, locate_cells, stored_cells
 from .types import Mask, Matrix, Values, Vector
 
 # Beyond these magnitudes, sums of squares overflow or vanish.
@@ -69,11 +69,18 @@ class Columns:
         return np.where(self.constant, 0.0, np.sqrt(self.scatter * repeats / freedom))
 
 
+def measure_columns(
+    rows: Rows, names: Sequence[str] | None = None, allow_gaps: bool = True
+) -> Columns:
+    """Summarise the columns, of which some may have no observed value."""
+    return rows.total(_describe_block, names, allow_gaps)
+
+
 def describe_columns(
     rows: Rows, names: Sequence[str] | None = None, *, allow_gaps: bool = False
 ) -> Columns:
     """Summarise the columns, or raise an error that names the first unusable cell or column."""
-    columns = rows.total(_describe_block, names, allow_gaps)
+    columns = measure_columns(rows, names, allow_gaps)
     if columns.n_rows == 0:
         raise ValueError("All sample weights are zero. Give at least one row a positive weight.")
     for column in np.flatnonzero(columns.weight == 0):
@@ -93,7 +100,7 @@ def describe_columns(
 def check_cells(block: Block, names: Sequence[str] | None, allow_gaps: bool) -> bool:
     """Raise an error that names the first unusable cell. Returns whether there are gaps."""
     values = block.values
-    cells = values.reshape(-1) if isinstance(values, np.ndarray) else values.data
+    cells = stored_cells(values)
     with np.errstate(over="ignore", invalid="ignore"):
         if cells @ cells < _LARGEST**2:
             return False
@@ -123,11 +130,7 @@ def name_cell(
     values: Values, position: int | np.integer, start: int, names: Sequence[str] | None
 ) -> str:
     """The cell at a position among the stored cells of rows that begin at row `start`."""
-    if isinstance(values, np.ndarray):
-        row, column = divmod(int(position), values.shape[1])
-    else:
-        row = int(np.searchsorted(values.indptr, position, side="right")) - 1
-        column = values.indices[position]
+    (row,), (column,) = locate_cells(values, np.array([position]))
     return f"row {start + row}, {name_column(column, names)}"
 
 
@@ -135,7 +138,7 @@ def _describe_block(block: Block, names: Sequence[str] | None, allow_gaps: bool)
     values, weights = block.values, block.weights
     n_gaps = 0
     if check_cells(block, names, allow_gaps):
-        n_gaps = int(np.isnan(values if isinstance(values, np.ndarray) else values.data).sum())
+        n_gaps = int(np.count_nonzero(np.isnan(stored_cells(values))))
     table = np.zeros((5, values.shape[1]))
     if isinstance(values, np.ndarray):
         _describe_dense(values, weights, table)

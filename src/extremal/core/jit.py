@@ -1,15 +1,15 @@
-"""The decorators that turn plain loops into machine code.
+"""The decorators that turn plain loops into machine code."""
 
-Numba's cache hashes only a function's own file. Keep kernels that call each other in one
-file, and clear the cache after changing the options here.
-"""
-
+import inspect
 import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
+from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,6 +19,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 def kernel(function: F) -> F:
     """Compile `function` on first use, and keep the result on disk where that is possible."""
+    # Numba's cache notices edits to a function's own file only, and is named after the function.
+    if borrowed := _borrowed_code(function.__module__):
+        function.__qualname__ += f"_{borrowed:x}"
     try:
         return cast(F, njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder is writable.
@@ -33,6 +36,17 @@ def helper(function: F) -> F:
     """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(F, njit(**options, **_OPTIONS)(function))
+
+
+@cache
+def _borrowed_code(module: str) -> int:
+    """A checksum of the files from which `module` imports compiled functions; 0 if none."""
+    names = vars(sys.modules[module]).values()
+    checksum = 0
+    for other in sorted({f.py_func.__module__ for f in names if is_jitted(f)} - {module}):
+        source = f"{inspect.getsource(sys.modules[other])}{_borrowed_code(other)}"
+        checksum = zlib.crc32(source.encode(), checksum)
+    return checksum
 
 
 class _CompileNotice(event.Listener):

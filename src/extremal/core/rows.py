@@ -6,6 +6,7 @@ alone. It may therefore run in any thread or process, and run again if a worker 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any, TypeAlias, TypeVar
@@ -73,7 +74,7 @@ class Rows(ABC):
 
     @abstractmethod
     def collect(self, task: Callable[..., Any], *args: Any) -> Any:
-        """Stack the per-row array that `task` returns for each block."""
+        """Stack the per-row array, or each of the tuple of them, that `task` returns."""
 
     @abstractmethod
     def take(self, indices: Indices) -> Values:
@@ -87,6 +88,10 @@ class Rows(ABC):
         `dataclasses.replace(block, ...)`. Call `held` on the result to compute it only once.
         """
 
+    @abstractmethod
+    def fork(self) -> "Rows":
+        """The same rows with empty caches, for a solver that must not share its warm starts."""
+
     def held(self) -> "Rows":
         """The same rows in one matrix, if that takes no more memory than the input does."""
         return self
@@ -99,20 +104,25 @@ class LocalRows(Rows):
     ----------
     source : has `shape`, and gives rows for a slice or for sorted indices
     weights : one per row, or None for equal weights
+    notes : per-row arrays for the blocks to carry
     """
 
-    def __init__(self, source: Any, weights: Vector | None = None) -> None:
+    def __init__(
+        self, source: Any, weights: Vector | None = None, notes: dict[str, Any] | None = None
+    ) -> None:
         self.n_rows, self.n_columns = source.shape
         self.is_sparse = sparse.issparse(source)
         self._source = source
         self._weights = weights
         self._steps: tuple[Step, ...] = ()
-        self._notes: dict[str, Any] = {}
+        self._notes = notes or {}
         self._bounds = block_bounds(self.n_rows, source.nnz if self.is_sparse else source.size)
         self._caches: list[dict[Any, Any]] = [{} for _ in self._bounds]
         self._allowance = max(SMALL_COPY, _bytes(source))
         if self.is_sparse or (source.dtype == np.float64 and source.flags.c_contiguous):
             self.matrix = as_values(source)
+        # Steps that change only weights and notes need no copy of the values.
+        self._same_values = self.matrix is not None
 
     def total(self, task: Callable[..., Result], *args: Any) -> Result:
         # In waves, so that few results are alive at once.
@@ -127,14 +137,15 @@ class LocalRows(Rows):
     def collect(self, task: Callable[..., Any], *args: Any) -> Any:
         if len(self._bounds) == 1:
             return task(self._block(0), *args)
-        shared: dict[str, Any] = {}
+        shared: dict[int | None, Any] = {}
 
         def fill(number: int) -> None:
-            part = task(self._block(number), *args)
-            _store(shared, "result", part, self._bounds[number], self.n_rows)
+            result = task(self._block(number), *args)
+            for place, part in enumerate(result) if type(result) is tuple else [(None, result)]:
+                _store(shared, place, part, self._bounds[number], self.n_rows)
 
         parallel_map(fill, range(len(self._bounds)))
-        return shared["result"]
+        return shared[None] if None in shared else tuple(shared[i] for i in range(len(shared)))
 
     def take(self, indices: Indices) -> Values:
         if self.matrix is not None:
@@ -143,12 +154,18 @@ class LocalRows(Rows):
         return self._read(distinct, len(distinct), 0, {}).values[order]
 
     def derive(self, step: Callable[..., Block], *args: Any) -> Rows:
-        derived = object.__new__(type(self))
-        vars(derived).update(vars(self), matrix=None, _steps=(*self._steps, (step, args)))
-        vars(derived).pop("_held_blocks", None)
-        probe = derived.take(np.zeros(1, np.int64))
+        derived = self._changed(matrix=None, _steps=(*self._steps, (step, args)))
+        probe = derived._read(slice(0, 1), 1, 0, {}).values
         derived.n_columns, derived.is_sparse = probe.shape[1], sparse.issparse(probe)
+        derived._same_values = (
+            self._same_values
+            and derived.n_columns == self.n_columns
+            and np.may_share_memory(stored_cells(probe), stored_cells(self._source))
+        )
         return derived
+
+    def fork(self) -> Rows:
+        return self._changed(_caches=[{} for _ in self._bounds])
 
     def held(self) -> Rows:
         dense_bytes = 8 * self.n_rows * self.n_columns
@@ -160,15 +177,24 @@ class LocalRows(Rows):
             block, bounds = self._block(number), self._bounds[number]
             for name, part in {"weights": block.weights, **block.notes}.items():
                 _store(shared, name, part, bounds, self.n_rows)
-            if self.is_sparse:
+            if self.is_sparse or self._same_values:
                 return block.values
             _store(shared, "values", block.values, bounds, self.n_rows)
             return None
 
         parts = parallel_map(compute, range(len(self._bounds)))
-        values = stack(parts) if self.is_sparse else shared.pop("values")
-        rows = LocalRows(values, shared.pop("weights"))
-        rows._notes, rows._bounds, rows._caches = shared, self._bounds, self._caches
+        if self._same_values:
+            values = self._source
+        else:
+            values = stack(parts) if self.is_sparse else shared.pop("values")
+        rows = LocalRows(values, shared.pop("weights"), shared)
+        rows._bounds, rows._caches = self._bounds, self._caches
+        return rows
+
+    def _changed(self, **changes: Any) -> "LocalRows":
+        rows = copy(self)
+        vars(rows).update(changes)
+        vars(rows).pop("_held_blocks", None)
         return rows
 
     @cached_property
@@ -232,6 +258,30 @@ def dense(values: Values) -> Matrix:
     return array
 
 
+def stored_cells(values: Values) -> Vector:
+    """The cells that a dense or sparse matrix stores, row by row, as a view."""
+    cells: Vector = values.reshape(-1) if isinstance(values, np.ndarray) else values.data
+    return cells
+
+
+def with_cells(values: Values, cells: Vector) -> Values:
+    """A matrix like `values` that stores `cells` instead."""
+    if isinstance(values, np.ndarray):
+        return cells.reshape(values.shape)
+    changed = copy(values)
+    changed.data = cells
+    return changed
+
+
+def locate_cells(values: Values, positions: Indices) -> tuple[Indices, Indices]:
+    """The rows and columns of positions among the stored cells."""
+    if isinstance(values, np.ndarray):
+        rows = positions // values.shape[1]
+        return rows, positions - rows * values.shape[1]
+    rows = np.searchsorted(values.indptr, positions, side="right") - 1
+    return rows, values.indices[positions].astype(np.int64)
+
+
 def stack(parts: Sequence[Values]) -> Values:
     """Dense or sparse matrices, one below the other."""
     if sparse.issparse(parts[0]):
@@ -251,7 +301,7 @@ def _slice(source: Any, where: slice | Indices) -> Any:
     return view
 
 
-def _store(shared: dict[str, Any], name: str, part: Any, span: slice, n_rows: int) -> None:
+def _store(shared: dict[Any, Any], name: Any, part: Any, span: slice, n_rows: int) -> None:
     """Write one block's rows into the whole array, which the first block to arrive makes."""
     if name not in shared:
         shared.setdefault(name, np.empty((n_rows, *part.shape[1:]), part.dtype))

@@ -1,0 +1,1 @@
+"""Archetypal analysis and its relatives: every row as a mixture of a few extreme types."""

@@ -1,0 +1,1 @@
+"""Compiled loops that see only arrays and numbers."""

@@ -1,0 +1,164 @@
+"""Each archetype as the best mixture of a small pool of rows.
+
+Points are measured from `centre`, and the rows are stretched about it by `reach`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.jit import helper, kernel
+from ...core.types import Indices, Matrix, Vector
+from .packed import Packed, dot, row_add, row_dot
+from .simplex import Order, factorise, solve
+
+
+class Hull(NamedTuple):
+    """The rows from which archetypes are mixed."""
+
+    rows: Packed
+    centre: Vector
+    reach: float
+
+
+class Pools(NamedTuple):
+    """One pool per archetype, along the first axis.
+
+    Attributes
+    ----------
+    members, weights : a row of the hull in each slot, and its share of the archetype
+    gram : the products of the members
+    factor, order : the simplex solver's state
+    used, active : the number of slots filled, and of those with positive weight
+    cursor : the slot that was filled last
+    """
+
+    members: Indices
+    weights: Matrix
+    gram: Matrix
+    factor: Matrix
+    order: Order
+    used: Indices
+    active: Indices
+    cursor: Indices
+
+
+def empty_pools(k: int, slots: int) -> Pools:
+    """Pools with no members."""
+    return Pools(
+        np.zeros((k, slots), np.int64),
+        np.zeros((k, slots)),
+        np.empty((k, slots, slots)),
+        np.empty((k, slots, slots)),
+        np.zeros((k, slots), np.uint32),
+        *np.zeros((3, k), np.int64),
+    )
+
+
+@helper
+def _admit(pools: Pools, hull: Hull, j: int, row: int, spare: int, point: Vector) -> int:
+    """Give `row` a slot in pool `j`, which keeps about `spare` idle members. −1 if it is full."""
+    used = pools.used[j]
+    for slot in range(used):
+        if pools.members[j, slot] == row:
+            return slot
+    if used < min(pools.active[j] + spare, pools.members.shape[1]):
+        slot = used
+        pools.used[j] = used = used + 1
+    elif pools.active[j] == used:
+        return -1
+    else:
+        slot = (pools.cursor[j] + 1) % used
+        while pools.weights[j, slot] > 0:
+            slot = (slot + 1) % used
+    pools.members[j, slot], pools.cursor[j] = row, slot
+    for f in range(len(point)):
+        point[f] = -hull.centre[f]
+    row_add(hull.rows, row, 1.0, point)
+    offset = dot(hull.centre, point)
+    for other in range(used):
+        product = row_dot(hull.rows, pools.members[j, other], point) - offset
+        pools.gram[j, slot, other] = pools.gram[j, other, slot] = product
+    return int(slot)
+
+
+@helper
+def admit(pools: Pools, hull: Hull, offers: Indices, point: Vector) -> None:
+    """Add each archetype's offered rows to its pool, in place of members long idle."""
+    for j in range(len(offers)):
+        wanted = min(offers.shape[1], offers_wanted(pools.active[j]))
+        for place in range(min(wanted, pools.members.shape[1] - pools.active[j])):
+            if offers[j, place] >= 0:
+                _admit(pools, hull, j, offers[j, place], 2 * wanted, point)
+
+
+@helper
+def offers_wanted(active: int) -> int:
+    """How many new rows an archetype of `active` rows can use, so that it grows geometrically."""
+    return 4 + active // 2
+
+
+@helper
+def refactorise(pools: Pools, j: int) -> None:
+    """Bring the solver's state in line with the weights of pool `j`."""
+    m = heaviest = 0
+    order, weights = pools.order[j], pools.weights[j]
+    for slot in range(pools.used[j]):
+        if weights[slot] > 0:
+            order[m] = slot
+            if weights[slot] > weights[order[heaviest]]:
+                heaviest = m
+            m += 1
+    # Losing the first member costs a whole factorisation, so it should be one that stays.
+    order[0], order[heaviest] = order[heaviest], order[0]
+    pools.active[j] = factorise(pools.gram[j], weights, pools.factor[j], order, m)
+
+
+@helper
+def locate(pools: Pools, hull: Hull, j: int, point: Vector) -> None:
+    """Write archetype `j` into `point`."""
+    for f in range(len(point)):
+        point[f] = -hull.reach * hull.centre[f]
+    for a in range(pools.active[j]):
+        slot = pools.order[j, a]
+        row_add(hull.rows, pools.members[j, slot], hull.reach * pools.weights[j, slot], point)
+
+
+@helper
+def approach(pools: Pools, hull: Hull, j: int, point: Vector, scratch: Matrix) -> None:
+    """Replace `point` by the nearest mixture of pool `j`. `scratch` is 3×slots."""
+    c, offset = scratch[2], dot(hull.centre, point)
+    for slot in range(pools.used[j]):
+        c[slot] = (row_dot(hull.rows, pools.members[j, slot], point) - offset) / hull.reach
+    pools.active[j] = solve(
+        pools.gram[j],
+        c,
+        pools.weights[j],
+        pools.used[j],
+        pools.factor[j],
+        pools.order[j],
+        pools.active[j],
+        scratch,
+    )
+    locate(pools, hull, j, point)
+
+
+@kernel
+def fill(pools: Pools, hull: Hull, rows: Indices, weights: Matrix, Z: Matrix) -> None:
+    """Start empty pools from the given mixtures, and write the archetypes into `Z`."""
+    for j in range(len(rows)):
+        for place in range(rows.shape[1]):
+            if weights[j, place] > 0:
+                slot = _admit(pools, hull, j, rows[j, place], rows.shape[1], Z[j])
+                pools.weights[j, slot] += weights[j, place]
+        refactorise(pools, j)
+        locate(pools, hull, j, Z[j])
+
+
+@kernel
+def approach_all(pools: Pools, hull: Hull, offers: Indices, points: Matrix) -> None:
+    """Admit the offers, and replace each point by the nearest mixture of its pool."""
+    admit(pools, hull, offers, np.empty(points.shape[1]))
+    scratch = np.empty((3, pools.members.shape[1]))
+    for j in range(len(points)):
+        approach(pools, hull, j, points[j], scratch)

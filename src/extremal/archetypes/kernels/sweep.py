@@ -1,0 +1,112 @@
+"""One pass over rows: all that the next move of the archetypes needs to know of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.jit import helper, kernel
+from ...core.types import Indices, Mask, Matrix, Vector
+from .packed import Packed, row_add
+from .projection import project_rows
+
+
+class Aim(NamedTuple):
+    """What a pass is told. Archetypes Y and pulls R are measured from the data's centre.
+
+    Attributes
+    ----------
+    directions : p×2k, the columns of [Y; R]ᵀ
+    offsets : their products with the centre
+    gram : YYᵀ
+    floors : the product with its pull that a row must beat to be of use to an archetype
+    """
+
+    directions: Matrix
+    offsets: Vector
+    gram: Matrix
+    floors: Vector
+
+
+@helper
+def offer(prices: Vector, rows: Indices, price: float, row: int) -> float:
+    """Insert a row into a list kept by falling price, and return the price that the next needs."""
+    place = len(prices) - 1
+    while place > 0 and prices[place - 1] < price:
+        prices[place], rows[place] = prices[place - 1], rows[place - 1]
+        place -= 1
+    prices[place], rows[place] = price, row
+    return float(prices[len(prices) - 1])
+
+
+@helper
+def _sparse_products(X: Packed, first: int, directions: Matrix, C: Matrix) -> None:
+    for i in range(len(C)):
+        for j in range(C.shape[1]):
+            C[i, j] = 0.0
+        for cell in range(X.pointers[first + i], X.pointers[first + i + 1]):
+            x, f = X.cells[cell], X.columns[cell]
+            for j in range(C.shape[1]):
+                C[i, j] += x * directions[f, j]
+
+
+@kernel
+def sweep(
+    X: Packed, weights: Vector, eligible: Mask, aim: Aim, supports: Mask, n_offers: int
+) -> tuple[Matrix, Matrix, Matrix, Indices]:
+    """Project the rows, and return SᵀWS, SᵀWX and each archetype's most promising rows.
+
+    Those are the `n_offers` eligible rows furthest along its pull, as prices and row numbers
+    (−1 where too few beat the floor).
+    """
+    n, p, k = len(weights), len(aim.directions), len(aim.gram)
+    SS, SX = np.zeros((k, k)), np.zeros((k, p))
+    prices, offers = np.empty((k, n_offers)), np.empty((k, n_offers), np.int64)
+    needed = np.empty(k)
+    for j in range(k):
+        needed[j] = aim.floors[j]
+        for place in range(n_offers):
+            prices[j, place], offers[j, place] = needed[j], -1
+
+    # Chunks small enough to be still in cache for the second product.
+    chunk = min(n, max(64, min(512, 50_000 // p)))
+    products, fitted, weighted = (
+        np.empty((chunk, 2 * k)),
+        np.empty((chunk, k)),
+        np.empty((chunk, k)),
+    )
+    square, wide = np.empty((k, k)), np.empty((k, p))
+    for first in range(0, n, chunk):
+        size = min(chunk, n - first)
+        C, S, WS = products[:size], fitted[:size], weighted[:size]
+        if len(X.pointers):
+            _sparse_products(X, first, aim.directions, C)
+        else:
+            np.dot(X.dense[first : first + size], aim.directions, C)
+        for i in range(size):
+            for j in range(2 * k):
+                C[i, j] -= aim.offsets[j]
+        project_rows(aim.gram, C, supports[first : first + size], S)
+
+        for i in range(size):
+            for j in range(k):
+                WS[i, j] = weights[first + i] * S[i, j]
+                if C[i, k + j] > needed[j] and eligible[first + i]:
+                    needed[j] = offer(prices[j], offers[j], C[i, k + j], first + i)
+        np.dot(WS.T, S, square)
+        _add(square, SS)
+        if len(X.pointers):
+            for i in range(size):
+                for j in range(k):
+                    if WS[i, j] > 0:
+                        row_add(X, first + i, WS[i, j], SX[j])
+        else:
+            np.dot(WS.T, X.dense[first : first + size], wide)
+            _add(wide, SX)
+    return SS, SX, prices, offers
+
+
+@helper
+def _add(part: Matrix, total: Matrix) -> None:
+    for a in range(total.shape[0]):
+        for b in range(total.shape[1]):
+            total[a, b] += part[a, b]

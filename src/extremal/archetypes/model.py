@@ -1,0 +1,300 @@
+"""The interface that all archetype models share, and the steps of their `fit`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from ..core.columns import check_cells
+from ..core.estimator import Estimator
+from ..core.inputs import Data, read_input
+from ..core.parameters import check_count
+from ..core.rows import Block, Rows, dense
+from ..core.text import Summary
+from ..core.threads import threads
+from ..core.types import Indices, Matrix, TableLike, Vector
+from ..core.watch import Watch, warn
+from .prepared import Chart, Prepared, centred_total
+from .solvers.mixtures import Mixtures
+from .solvers.projection import Polytope, Projector
+from .solvers.settings import Fit
+
+
+class ArchetypeModel(TransformerMixin, Estimator):
+    """A few extreme types, and every row as a mixture of them.
+
+    A fit is `_prepare`, `_solve` and `_publish`. A model supplies the first two, and overrides
+    the hooks below them where its loss is not a squared distance. Paths and the bootstrap
+    prepare once and solve many times.
+
+    Attributes
+    ----------
+    archetypes_ : ndarray of shape (k, p)
+        The archetypes in the input's units, sorted by their coordinates.
+    archetype_names_ : list of str
+        A1…Ak, or the names given to `rename`.
+    compositions_ : ndarray of shape (n, k)
+        Each row as a mixture of the archetypes; equal to `transform` of the data.
+    coefficients_ : scipy.sparse.csr_array of shape (k, n)
+        Each archetype as a mixture of the rows, in models where it is one.
+    residual_norms_ : ndarray of shape (n,)
+        Each row's distance from its fitted mixture, in the fitted metric.
+    rss_, r2_ : float
+        The weighted loss, and the share of the total about the mean that is explained.
+    n_iter_, converged_, fit_time_, history_
+        How the fit went.
+    """
+
+    n_archetypes: int
+    _chart: Chart
+    _projector: Projector
+
+    def fit(self, X: TableLike, y: None = None, sample_weight: Any = None) -> Self:
+        """Find the archetypes of `X`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or Table of shape (n, p)
+        y : ignored
+        sample_weight : array of shape (n,), optional
+            Weights of the rows' residuals. Whole numbers act like repeated rows, and a row of
+            weight 0 takes no part in the fit.
+        """
+        with self._threads(), self._watch() as watch:
+            prepared = self._prepare(read_input(X, sample_weight))
+            return self._fit_prepared(prepared, watch)
+
+    def fit_transform(self, X: TableLike, y: None = None, sample_weight: Any = None) -> Any:
+        """Fit, and return the compositions of `X`."""
+        return self.fit(X, y, sample_weight).compositions_.copy()
+
+    def transform(self, X: TableLike) -> Any:
+        """Each row's best mixture of the archetypes: n×k, with rows that sum to 1."""
+        return self._place(X)[0]
+
+    def inverse_transform(self, X: TableLike) -> Matrix:
+        """The rows that the compositions `X` stand for, in the input's units."""
+        self._require_fit()
+        rows = read_input(X, columns=self.archetype_names_).rows
+        if rows.n_columns != len(self.archetypes_):
+            raise ValueError(
+                f"Compositions need one column for each of the {len(self.archetypes_)} "
+                f"archetypes, but these have {rows.n_columns}. Pass the result of transform."
+            )
+        with self._threads():
+            fitted: Matrix = rows.collect(_mix, self.archetypes_)
+        return fitted
+
+    def residuals(self, X: TableLike) -> Matrix:
+        """`X` less its fitted values: n×p, in the input's units, and NaN in the gaps."""
+        with self._threads():
+            residuals: Matrix = self._checked(X).collect(
+                _residuals, self._chart, self._projector, self.archetypes_
+            )
+        return residuals
+
+    def residual_norms(self, X: TableLike) -> Vector:
+        """Each row's distance from its fitted mixture, in the fitted metric.
+
+        A row far outside the archetypes has a pure composition too; this tells it apart.
+        """
+        norms: Vector = self._place(X)[1]
+        return norms
+
+    def score(self, X: TableLike, y: None = None, sample_weight: Any = None) -> float:
+        """R² on `X`: one minus the loss over the total about the mean of `X`."""
+        with self._threads():
+            rows = self._chart_rows(X, sample_weight)
+            return explained(rows.total(_loss, self._projector)[0], self._total(rows))
+
+    def rename(self, names: Sequence[str] | dict[str, str]) -> Self:
+        """Name the archetypes in place, by a list or by a mapping from their present names."""
+        self._require_fit()
+        if isinstance(names, dict):
+            for unknown in names.keys() - set(self.archetype_names_):
+                raise ValueError(f"No archetype is named {unknown!r}: {self.archetype_names_}.")
+            names = [names.get(name, name) for name in self.archetype_names_]
+        new = [] if isinstance(names, str) else [str(name) for name in names]
+        if len(set(new)) != len(new) or len(new) != len(self.archetype_names_):
+            raise ValueError(
+                f"Give {len(self.archetype_names_)} different names, one for each archetype; "
+                f"got {names!r}."
+            )
+        self.archetype_names_: list[str] = new
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the columns of `transform`: those of the archetypes."""
+        self._require_fit()
+        return np.array(self.archetype_names_, dtype=object)
+
+    def summary(self) -> Summary:
+        """The fit in a few sentences and tables."""
+        from .summary import summarise
+
+        self._require_fit()
+        return summarise(self)
+
+    # What a model supplies.
+
+    def _prepare(self, data: Data) -> Prepared:
+        """Check the data and change their coordinates, without regard to `n_archetypes`."""
+        raise NotImplementedError
+
+    def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
+        """Search afresh, or make one run from mixtures of rows or from working coordinates."""
+        raise NotImplementedError
+
+    def _projector_of(self, archetypes: Matrix) -> Projector:
+        """What places rows, given the archetypes in working coordinates."""
+        return Polytope.of(archetypes)
+
+    def _total(self, rows: Rows) -> float:
+        """The loss of the best single archetype, against which R² is measured."""
+        return centred_total(rows)
+
+    def _fitted_total(self, prepared: Prepared) -> float:
+        """The same for the prepared rows."""
+        return prepared.cloud.total
+
+    def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
+        """The archetypes as users see them."""
+        columns = prepared.columns
+        exact = fit.mixtures is not None and prepared.cloud.reach == 1 and not columns.n_gaps
+        if fit.mixtures is not None and exact and len(fit.mixtures) > 1:
+            archetypes = fit.mixtures.points(prepared.data.rows)
+        else:
+            archetypes = prepared.chart.restore(fit.archetypes)
+        return np.where(columns.constant, columns.mean, archetypes)
+
+    # The steps that all share.
+
+    def _fit_prepared(
+        self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None = None
+    ) -> Self:
+        k = check_count("n_archetypes", self.n_archetypes)
+        if (distinct := prepared.distinct_rows(k)) < k:
+            raise ValueError(
+                f"Cannot find n_archetypes={k} in {prepared.cloud.rows.n_rows} sample(s) with "
+                f"{distinct} distinct row(s) of positive weight. "
+                f"Set n_archetypes to {distinct} or fewer."
+            )
+        fit = self._solve(prepared, watch, start)
+        self._publish(prepared, fit)
+        self.fit_time_ = watch.elapsed
+        if not fit.converged:
+            watch.warn_unconverged(fit.n_iter)
+        return self
+
+    def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
+        """Set the fitted attributes. Returns the order in which the fit's archetypes are kept."""
+        archetypes = self._in_input_units(prepared, fit)
+        order = _sorted_order(archetypes, prepared.columns.high - prepared.columns.low)
+        working, rows = fit.archetypes[order], prepared.cloud.rows
+        projector = self._projector_of(working)
+        compositions, norms = rows.collect(_compositions, projector)
+        if rows.is_lazy:
+            loss, n_empty = rows.total(_loss, projector)
+        else:
+            loss, n_empty = _sum_losses(norms * norms, prepared.cloud.weights)
+        _warn_of_empty_rows(n_empty)
+
+        self._adopt(archetypes[order], prepared.chart, working, projector)
+        self.compositions_, self.residual_norms_ = compositions, norms
+        if fit.mixtures is not None:
+            self.coefficients_ = fit.mixtures[order].matrix(rows.n_rows)
+            self.coefficients_.data *= prepared.cloud.reach
+        self.rss_, self.r2_ = loss, explained(loss, self._fitted_total(prepared))
+        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        self._history = fit.history or {"loss": [self.rss_], "r2": [self.r2_]}
+        self._column_means, self._column_spreads = (
+            prepared.columns.mean,
+            prepared.columns.deviations(),
+        )
+        self._remember_input(prepared.data)
+        return order
+
+    def _adopt(
+        self, archetypes: Matrix, chart: Chart, working: Matrix, projector: Projector
+    ) -> None:
+        """Keep what is needed to place new rows."""
+        self.archetypes_, self._working_archetypes = archetypes, working
+        self._chart, self._projector = chart, projector
+        self.archetype_names_ = [f"A{j + 1}" for j in range(len(archetypes))]
+
+    def _threads(self) -> Any:
+        return threads(getattr(self, "n_jobs", None))
+
+    def _watch(self) -> Watch:
+        limit, verbose = getattr(self, "max_time", None), getattr(self, "verbose", False)
+        return Watch(type(self).__name__, limit, verbose)
+
+    def _checked(self, X: TableLike, sample_weight: Any = None) -> Rows:
+        """New rows, whose cells are checked as they are read."""
+        data, tags = self._read_new(X, sample_weight), self.__sklearn_tags__().input_tags
+        return data.rows.derive(_check_block, data.names, tags.allow_nan)
+
+    def _chart_rows(self, X: TableLike, sample_weight: Any = None) -> Rows:
+        rows = self._checked(X, sample_weight)
+        return self._chart.apply(rows)
+
+    def _place(self, X: TableLike) -> tuple[Any, Any]:
+        """The compositions and residual norms of new rows."""
+        with self._threads():
+            rows = self._chart_rows(X)
+            compositions, norms = rows.collect(_compositions, self._projector)
+        if not rows.is_lazy:
+            _warn_of_empty_rows(int(np.isnan(norms).sum()))
+        return compositions, norms
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def explained(loss: float, total: float) -> float:
+    """R². Data with no spread are explained fully if the loss is 0, and else not at all."""
+    return 1 - loss / total if total > 0 else float(loss == 0)
+
+
+def _sorted_order(archetypes: Matrix, ranges: Vector) -> Indices:
+    """Lexicographic order, in which coordinates that differ by rounding alone are tied."""
+    ranks = np.round((archetypes - archetypes[0]) / np.where(ranges > 0, ranges, 1.0), 6)
+    return np.array(sorted(range(len(ranks)), key=lambda j: ranks[j].tolist()))
+
+
+def _check_block(block: Block, names: Sequence[str] | None, allow_gaps: bool) -> Block:
+    check_cells(block, names, allow_gaps)
+    return block
+
+
+def _compositions(block: Block, projector: Projector) -> tuple[Matrix, Vector]:
+    compositions, losses, _ = projector.project(block)
+    return compositions, np.sqrt(losses)
+
+
+def _loss(block: Block, projector: Projector) -> tuple[float, int]:
+    return _sum_losses(projector.project(block).losses, block.weights)
+
+
+def _sum_losses(losses: Vector, weights: Vector) -> tuple[float, int]:
+    """The weighted sum, and the number of rows that have no loss because they are all gaps."""
+    empty = np.isnan(losses)
+    return float(weights @ np.where(empty, 0.0, losses)), int(np.count_nonzero(empty))
+
+
+def _mix(block: Block, archetypes: Matrix) -> Matrix:
+    return np.asarray(block.values @ archetypes)
+
+
+def _residuals(block: Block, chart: Chart, projector: Projector, archetypes: Matrix) -> Matrix:
+    working = replace(block, values=chart.convert(block.values))
+    return dense(block.values) - projector.project(working).compositions @ archetypes
+
+
+def _warn_of_empty_rows(count: int) -> None:
+    if count:
+        warn(f"{count} row(s) have no observed value, so their compositions are NaN.")

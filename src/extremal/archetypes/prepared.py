@@ -1,0 +1,120 @@
+"""Data that are checked and in working coordinates, ready for any number of fits."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..core.columns import Columns, describe_columns, measure_columns
+from ..core.inputs import Data
+from ..core.rows import Block, Rows, dense, stack
+from ..core.types import Indices, Matrix, Values, Vector
+from .reductions.coordinates import choose_coordinates
+from .reductions.screening import describe_core
+from .solvers.cloud import Cloud
+
+
+class Chart(Protocol):
+    """A map from the input to working coordinates, which a model keeps for new rows."""
+
+    def apply(self, rows: Rows) -> Rows:
+        """The rows in working coordinates."""
+
+    def convert(self, values: Values) -> Values:
+        """A few rows in working coordinates."""
+
+    def restore(self, points: Matrix) -> Matrix:
+        """Points in the input's units."""
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An input, the summary of its columns, and its rows as a solver takes them.
+
+    `mass` is the sum of the cloud's weights.
+    """
+
+    data: Data
+    columns: Columns
+    chart: Chart
+    cloud: Cloud
+    mass: float
+    _known_distinct: list[int] = field(default_factory=lambda: [0], repr=False)
+
+    def reweighted(self, factors: Vector) -> "Prepared":
+        """The same coordinates and centre, with each row's weight multiplied by its factor."""
+        rows = self.cloud.rows.derive(_multiply_weights, factors).held()
+        cloud = Cloud.around(rows, self.cloud.centre, self.cloud.reach)
+        return replace(self, cloud=cloud, mass=rows.total(_mass), _known_distinct=[0])
+
+    def distinct_rows(self, wanted: int) -> int:
+        """How many different rows of positive weight there are, counting no further than asked."""
+        if self._known_distinct[0] < wanted:
+            rows = self.cloud.rows
+            head = np.arange(min(rows.n_rows, 2 * wanted))
+            found = (
+                0
+                if self.columns.n_rows < rows.n_rows or self.mass != self.columns.total_weight
+                else len(_distinct(rows.take(head)))
+            )
+            if found < wanted:
+                found = len(_distinct(stack(rows.total(_some_distinct, wanted))))
+            self._known_distinct[0] = found
+        return min(self._known_distinct[0], wanted)
+
+
+def prepare_euclidean(
+    data: Data,
+    *,
+    scale: Any = False,
+    metric: Any = None,
+    delta: float = 0.0,
+    robust: bool = False,
+    allow_gaps: bool = False,
+) -> Prepared:
+    """Prepare data for a loss of squared distances, after scaling or under a metric."""
+    rows = data.rows
+    plain = scale is False and metric is None
+    if plain:
+        rows = rows.held()
+    columns = basis = describe_columns(rows, data.names, allow_gaps=allow_gaps)
+    if robust and (scale is True or scale is np.True_ or delta > 0):
+        basis = describe_core(rows, columns, isinstance(scale, bool | np.bool_) and bool(scale))
+    chart = choose_coordinates(basis, scale, metric, rows.is_sparse)
+    if chart.shift is not None or chart.factors is not None:
+        rows = chart.apply(data.rows).held()
+    centre = chart.convert(basis.mean[None])[0]
+    if basis is columns and chart.root is None:
+        total = columns.scatter if chart.factors is None else columns.scatter * chart.factors**2
+        cloud = Cloud(rows, centre, float(total.sum()), 1.0 + delta)
+    else:
+        cloud = Cloud.around(rows, centre, 1.0 + delta)
+    return Prepared(data, columns, chart, cloud, columns.total_weight)
+
+
+def centred_total(rows: Rows) -> float:
+    """The weighted sum of squares about the rows' own mean, over the observed cells."""
+    return float(measure_columns(rows).scatter.sum())
+
+
+def _multiply_weights(block: Block, factors: Vector) -> Block:
+    return replace(block, weights=block.weights * factors[block.start : block.start + len(block)])
+
+
+def _mass(block: Block) -> float:
+    return float(block.weights.sum())
+
+
+def _some_distinct(block: Block, wanted: int) -> list[Values]:
+    values = block.values[np.flatnonzero(block.weights > 0)]
+    return [values[_distinct(values, wanted)]]
+
+
+def _distinct(values: Values, most: int | None = None) -> Indices:
+    """The first of each set of equal rows."""
+    firsts: dict[bytes, int] = {}
+    for i in range(values.shape[0]):
+        if len(firsts) == most:
+            break
+        firsts.setdefault((dense(values[i : i + 1]) + 0.0).tobytes(), i)  # −0.0 + 0.0 is 0.0
+    return np.array(list(firsts.values()), np.int64)

@@ -1,0 +1,1 @@
+"""Ways to turn a variant of the problem into the plain one."""

@@ -1,0 +1,95 @@
+"""Gaps and outliers, as a plain problem that is revised from the model between rounds.
+
+Gaps are refilled with their fitted values, and rows are reweighted by their residuals. Both
+bound the true loss from above and touch it at the current model.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...core.rows import Block, Rows, locate_cells, stored_cells
+from ...core.types import Matrix, Vector
+from ..solvers.cloud import Cloud, core_rows, sum_of_squares
+from ..solvers.projection import Polytope
+from .robust import Bisquare, RobustLoss, count_residuals, robust_deviation
+from .screening import Screen, fill_gaps
+
+
+@dataclass(frozen=True)
+class Revised:
+    """The plain problem of one round, and the model's loss on it.
+
+    `deviation` is the robust deviation of the residuals; 0 where rows are not reweighted.
+    """
+
+    cloud: Cloud
+    loss: float
+    deviation: float = 0.0
+
+
+@dataclass(frozen=True)
+class Revision:
+    """How to revise. `spread` is a typical row's distance from the centre."""
+
+    spread: float
+    has_gaps: bool
+    robust: RobustLoss | None = None
+    screen: Screen | None = None
+
+    def screened(self, cloud: Cloud) -> Cloud:
+        """The cloud, with a note on each row of whether it belongs to the core."""
+        if self.screen is None:
+            return replace(cloud, rows=cloud.rows.fork())
+        return replace(cloud, rows=cloud.rows.fork().derive(_note_core, self.screen).held())
+
+    def first(self, cloud: Cloud) -> Cloud:
+        """The problem before any model: gaps lie at the centre, and only the core counts."""
+        rows = cloud.rows.derive(_guess, cloud.centre).held()
+        return Cloud.around(rows, cloud.centre, cloud.reach)
+
+    def revise(self, cloud: Cloud, archetypes: Matrix) -> Revised:
+        """The problem that touches the true one at `archetypes`."""
+        rows: Rows = cloud.rows.derive(_refill, Polytope.of(archetypes)).held()
+        deviation = 0.0
+        if self.robust is not None:
+            deviation = self.spread * robust_deviation(rows.total(_count, self.spread))
+            rows = rows.derive(_reweigh, self.robust, deviation).held()
+        total, loss = rows.total(_measure, cloud.centre)
+        return Revised(Cloud(rows, cloud.centre, total, cloud.reach), loss, deviation)
+
+
+def _note_core(block: Block, screen: Screen) -> Block:
+    return replace(block, notes={"core": screen.passes(block.values)})
+
+
+def _guess(block: Block, centre: Vector) -> Block:
+    values = block.values
+    rows_of_gaps, _ = locate_cells(values, np.flatnonzero(np.isnan(stored_cells(values))))
+    observed = np.bincount(rows_of_gaps, minlength=len(block)) < len(centre)
+    weights = block.weights * (observed & core_rows(block))
+    return replace(block, values=fill_gaps(values, centre), weights=weights)
+
+
+def _refill(block: Block, polytope: Polytope) -> Block:
+    _, losses, values = polytope.project(block, warm=True)
+    empty = np.isnan(losses)
+    notes = {**block.notes, "residual": np.sqrt(np.where(empty, 0.0, losses))}
+    return replace(block, values=values, weights=block.weights * ~empty, notes=notes)
+
+
+def _count(block: Block, spread: float) -> Vector:
+    # Where nearly all rows lie inside the polytope, outliers would be most of those outside.
+    return count_residuals(block.notes["residual"] / spread, block.weights * core_rows(block))
+
+
+def _reweigh(block: Block, robust: RobustLoss, deviation: float) -> Block:
+    residuals = block.notes["residual"] / deviation
+    # Huber's weights never reach 0, and an archetype allowed to would drift to a far clump.
+    trusted = core_rows(block) | (residuals < Bisquare.cutoff)
+    weights = block.weights * robust.weights(residuals)
+    return replace(block, weights=weights, notes={**block.notes, "trusted": trusted})
+
+
+def _measure(block: Block, centre: Vector) -> tuple[float, float]:
+    return sum_of_squares(block, centre), float(block.weights @ block.notes["residual"] ** 2)

@@ -1,0 +1,1 @@
+"""Solvers, which see data only as `Rows` in working coordinates."""

@@ -1,0 +1,73 @@
+"""The plain problem as solvers are given it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...core.rows import Block, Rows
+from ...core.types import Mask, Matrix, Vector
+from ..kernels.packed import squared_distances
+from .mixtures import Mixtures
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Weighted rows in working coordinates, with the hull that archetypes must stay in.
+
+    Attributes
+    ----------
+    centre : a point amid the rows, about which their hull is stretched by `reach`
+    total : the weighted sum of squares about the centre
+    """
+
+    rows: Rows
+    centre: Vector
+    total: float
+    reach: float = 1.0
+
+    @classmethod
+    def around(cls, rows: Rows, centre: Vector, reach: float = 1.0) -> "Cloud":
+        """Measure the total in one pass."""
+        return cls(rows, centre, rows.total(sum_of_squares, centre), reach)
+
+    def work(self, k: int) -> float:
+        """Roughly the cost of a pass with k archetypes, in multiplications."""
+        matrix = self.rows.matrix
+        cells = self.rows.n_rows * self.rows.n_columns if matrix is None else matrix.size
+        return float(k * (cells * (8 if self.rows.is_sparse else 1) + 100 * self.rows.n_rows))
+
+    def locate(self, mixtures: Mixtures) -> Matrix:
+        """The points that mixtures of the rows stand for."""
+        return self.centre + self.reach * (mixtures.points(self.rows) - self.centre)
+
+    @cached_property
+    def weights(self) -> Vector:
+        """The weights of all rows."""
+        return np.array(self.rows.collect(_weights))
+
+    @cached_property
+    def eligible(self) -> Mask:
+        """Which rows may become part of an archetype."""
+        return np.asarray(self.rows.collect(eligible_rows))
+
+
+def eligible_rows(block: Block) -> Mask:
+    """The rows that may become part of an archetype."""
+    eligible: Mask = block.weights > 0
+    return eligible & block.notes["trusted"] if "trusted" in block.notes else eligible
+
+
+def core_rows(block: Block) -> Mask:
+    """The rows that no screening for outliers has doubted."""
+    core: Mask = block.notes.get("core", block.weights > 0)
+    return core
+
+
+def sum_of_squares(block: Block, centre: Vector) -> float:
+    """The weighted sum of squares about `centre`, over the observed cells."""
+    return float(block.weights @ squared_distances(block.values, centre))
+
+
+def _weights(block: Block) -> Vector:
+    return block.weights

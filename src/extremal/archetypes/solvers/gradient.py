@@ -1,0 +1,179 @@
+"""Mørup and Hansen's (2012) projected gradient, for any loss that is smooth in S and Z."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ...core.parameters import check_count, check_number
+from ...core.types import Matrix
+from .cloud import Cloud
+from .mixtures import Mixtures
+from .projection import Polytope
+from .run import Run
+
+
+@dataclass(frozen=True)
+class ProjectedGradient:
+    """The tuning of `solver="pgd"`; pass one as the solver to change it.
+
+    Parameters
+    ----------
+    first_step : float
+        The first step, as a multiple of one that moves a typical row of weights by 1.
+    shrinkage : float
+        A step that fails is multiplied by this; one that succeeds is divided by its root.
+    max_backtracks : int
+        How often a step may shrink in one iteration.
+    max_stalls : int
+        The run ends after this many iterations in a row in which no step succeeded.
+    pseudo_projection : bool
+        Clip and renormalise, as in the paper, instead of projecting on the simplex exactly.
+    """
+
+    first_step: float = 1.0
+    shrinkage: float = 0.5
+    max_backtracks: int = 10
+    max_stalls: int = 5
+    pseudo_projection: bool = False
+
+    def __post_init__(self) -> None:
+        check_number("first_step", self.first_step, above=True)
+        check_number("shrinkage", self.shrinkage, high=0.999, above=True)
+        check_count("max_backtracks", self.max_backtracks)
+        check_count("max_stalls", self.max_stalls)
+
+    def __call__(self, cloud: Cloud, start: Mixtures, after: Run | None = None) -> Run:
+        return GradientRun(cloud, start, SquaredLoss(cloud), self)
+
+
+class SmoothLoss(Protocol):
+    """A loss of compositions S (n×k) and archetypes Z (k×p, in working coordinates)."""
+
+    def in_compositions(self, Z: Matrix) -> "Slice":
+        """The loss as a function of S."""
+
+    def in_archetypes(self, S: Matrix) -> "Slice":
+        """The loss as a function of Z."""
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A loss and its gradient in one block of variables, the other being fixed."""
+
+    value: Callable[[Matrix], float]
+    gradient: Callable[[Matrix], Matrix]
+
+
+@dataclass(frozen=True)
+class SquaredLoss:
+    """The weighted sum of squares, through products alone, so that sparse rows stay sparse."""
+
+    cloud: Cloud
+
+    def in_compositions(self, Z: Matrix) -> Slice:
+        cloud, Z = self.cloud, Z - self.cloud.centre
+        G, C, w = Z @ Z.T, cloud.rows.matrix @ Z.T - Z @ cloud.centre, cloud.weights[:, None]
+        # Rows are independent here, so their gradients need no weights.
+        return Slice(lambda S: cloud.total + np.vdot(w * S, S @ G - 2 * C), lambda S: S @ G - C)
+
+    def in_archetypes(self, S: Matrix) -> Slice:
+        cloud, centre, WS = self.cloud, self.cloud.centre, S.T * self.cloud.weights
+        SS, SX = WS @ S, WS @ cloud.rows.matrix - np.outer(WS.sum(axis=1), centre)
+        return Slice(
+            lambda Z: cloud.total + np.vdot(Z - centre, SS @ (Z - centre) - 2 * SX),
+            lambda Z: SS @ (Z - centre) - SX,
+        )
+
+
+class GradientRun(Run):
+    """Alternate backtracking steps in the compositions S and the dense coefficients B."""
+
+    _STEPS_PER_BLOCK = 10
+
+    def __init__(
+        self, cloud: Cloud, start: Mixtures, loss: SmoothLoss, tuning: ProjectedGradient
+    ) -> None:
+        super().__init__(cloud)
+        if cloud.rows.matrix is None:
+            raise ValueError(
+                'solver="pgd" needs all rows in memory as float64. Use solver="auto", which streams.'
+            )
+        self._loss, self._tuning = loss, tuning
+        self._members = np.flatnonzero(
+            cloud.eligible | np.isin(np.arange(len(cloud.eligible)), start.rows[start.weights > 0])
+        )
+        everyone = len(self._members) == cloud.rows.n_rows
+        self._atoms = cloud.rows.matrix if everyone else cloud.rows.take(self._members)
+        self._B = start.matrix(cloud.rows.n_rows)[:, self._members].toarray()
+        polytope = Polytope.of(self.archetypes)
+        self._S = cloud.rows.collect(lambda block: polytope.project(block).compositions)
+        self._steps: dict[str, float] = {}
+        self._stalls = 0
+
+    @property
+    def archetypes(self) -> Matrix:
+        return self._locate(self._B)
+
+    def mixtures(self) -> Mixtures:
+        return Mixtures.of_matrix(self._B).renumbered(self._members)
+
+    def _locate(self, B: Matrix) -> Matrix:
+        centre = self.cloud.centre
+        return np.asarray(centre + self.cloud.reach * (B @ self._atoms - centre))
+
+    def _settled(self, tol: float, enough: float) -> bool:
+        if self._stalls:  # The steps may only have been too long.
+            return self._stalls >= self._tuning.max_stalls
+        return super()._settled(tol, enough)
+
+    def _advance(self, tol: float, enough: float, most: int) -> None:
+        Z = self.archetypes
+        in_S = self._loss.in_compositions(Z)
+        if not self.losses:
+            self.losses.append(in_S.value(self._S))
+        self._S, _ = self._descend("S", self._S, in_S)
+        in_Z = self._loss.in_archetypes(self._S)
+        in_B = Slice(
+            lambda B: in_Z.value(self._locate(B)),
+            lambda B: in_Z.gradient(self._locate(B)) @ self._atoms.T,
+        )
+        self._B, loss = self._descend("B", self._B, in_B)
+        self._stalls = self._stalls + 1 if loss >= self.loss else 0
+        self.losses.append(max(min(loss, self.loss), 0.0))
+        Z = Z - self.cloud.centre
+        self.grams.append(np.array([(self._S.T * self.cloud.weights) @ self._S, Z @ Z.T]))
+
+    def _descend(self, name: str, weights: Matrix, loss: Slice) -> tuple[Matrix, float]:
+        tuning, value = self._tuning, loss.value(weights)
+        for _ in range(self._STEPS_PER_BLOCK):
+            gradient = loss.gradient(weights)
+            gradient = gradient - np.einsum("ij,ij->i", gradient, weights)[:, None]
+            if name not in self._steps:
+                self._steps[name] = tuning.first_step / (np.abs(gradient).max(axis=1).mean() or 1)
+            for _ in range(tuning.max_backtracks):
+                moved = weights - self._steps[name] * gradient
+                trial = _renormalised(moved) if tuning.pseudo_projection else onto_simplex(moved)
+                if (trial_value := loss.value(trial)) < value:
+                    weights, value = trial, trial_value
+                    self._steps[name] /= np.sqrt(tuning.shrinkage)
+                    break
+                self._steps[name] *= tuning.shrinkage
+            else:
+                del self._steps[name]
+                break
+        return weights, float(value)
+
+
+def onto_simplex(V: Matrix) -> Matrix:
+    """The nearest point of the simplex to each row (Held, Wolfe and Crowder 1974)."""
+    V = V - V.max(axis=1, keepdims=True)
+    sums = np.sort(V, axis=1)[:, ::-1].cumsum(axis=1)
+    cuts = ((sums - 1) / np.arange(1, V.shape[1] + 1)).max(axis=1, keepdims=True)
+    return np.asarray(np.maximum(V - cuts, 0.0))
+
+
+def _renormalised(V: Matrix) -> Matrix:
+    V = np.maximum(V, 0.0)
+    return np.asarray(V / V.sum(axis=1, keepdims=True))

@@ -1,0 +1,82 @@
+"""Ever larger stand-ins for the data, on which most of a fit's iterations are spent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.rows import SMALL_COPY, Block, LocalRows, Rows
+from ...core.sampling import draw
+from ...core.types import Indices, Vector
+from ..kernels.packed import squared_distances
+from ..reductions.span import principal_axes, span_coordinates
+from .cloud import Cloud, core_rows
+
+_GROWTH = 6
+# A sample is worth a level only if the next level is this many times larger.
+_WORTHWHILE = 2.5
+# The span's Gram matrix grows with the square of the rows.
+_LARGEST_SPAN = 1500
+
+
+@dataclass(frozen=True)
+class Level:
+    """A cloud whose row i is row `numbers[i]` of the data; None if it is all of them."""
+
+    cloud: Cloud
+    numbers: Indices | None = None
+
+
+def sample_levels(cloud: Cloud, mass: float, k: int, seed: int, cap: float) -> list[Level]:
+    """Nested samples, smallest first, and last the cloud itself, whose weights sum to `mass`.
+
+    Half of each sample is drawn by squared distance from the centre (Mair and Brefeld 2019).
+    A row counts for at most `cap` times the mean squared distance.
+    """
+    rows = cloud.rows
+    row_bytes = 8 * cloud.work(1) / rows.n_rows / (8 if rows.is_sparse else 1)
+    sizes, size = [], 200 + 50 * k
+    while size * _WORTHWHILE < rows.n_rows and (not sizes or size * row_bytes < 6 * SMALL_COPY):
+        sizes.append(size)
+        size *= _GROWTH
+    levels = [Level(cloud)]
+    typical = cloud.total / mass or 1.0
+    for depth, size in enumerate(reversed(sizes)):
+        finer = levels[0]
+        stream = seed * 64 + depth
+        sample = draw(finer.cloud.rows, stream, _chance, cloud.centre, typical, size / mass, cap)
+        if len(sample) < 2 * k:  # Most rows have weight 0.
+            break
+        numbers = sample.indices if finer.numbers is None else finer.numbers[sample.indices]
+        levels.insert(0, Level(Cloud.around(sample.rows(), cloud.centre, cloud.reach), numbers))
+    return levels
+
+
+def _chance(block: Block, centre: Vector, typical: float, rate: float, cap: float) -> Vector:
+    distances = np.minimum(squared_distances(block.values, centre) / typical, cap)
+    return rate * block.weights * (1 + distances) / 2
+
+
+def in_span(cloud: Cloud) -> Cloud:
+    """The same problem in fewer columns, if it has far more columns than rows."""
+    rows = cloud.rows
+    if rows.matrix is None or rows.n_rows > min(rows.n_columns / 2, _LARGEST_SPAN):
+        return cloud
+    coordinates = span_coordinates(rows.matrix, cloud.centre)
+    return _moved(cloud, LocalRows(coordinates, cloud.weights, {"core": rows.collect(core_rows)}))
+
+
+def in_principal_axes(cloud: Cloud, k: int) -> Cloud:
+    """A dense sketch of a small cloud, in few enough columns for racing many starts."""
+    rows, count = cloud.rows, 16 + 2 * k
+    values = rows.take(np.arange(rows.n_rows)) if rows.matrix is None else rows.matrix
+    if rows.n_columns <= 3 * count + 30:
+        if rows.matrix is not None and not rows.is_sparse:
+            return cloud
+        axes = np.eye(rows.n_columns)
+    else:
+        axes = principal_axes(values, cloud.weights, cloud.centre, count)
+    return _moved(cloud, LocalRows(values @ axes - cloud.centre @ axes, cloud.weights))
+
+
+def _moved(cloud: Cloud, centred: Rows) -> Cloud:
+    return Cloud.around(centred, np.zeros(centred.n_columns), cloud.reach)

@@ -1,0 +1,133 @@
+"""What all solvers share: a run from one start that can be paused, continued and reported."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from ...core.rows import Block
+from ...core.types import Matrix, Vector
+from ...core.watch import Watch
+from .cloud import Cloud
+from .mixtures import Mixtures
+
+#: A run has converged after this many iterations in a row that gained next to nothing.
+CALM_NEEDED = 2
+
+
+class Run(ABC):
+    """One solver's run on one cloud.
+
+    Attributes
+    ----------
+    losses : the loss at the start and after each iteration
+    grams : for each iteration, the pair SᵀWS and ZZᵀ
+    converged : whether the last call of `run` reached its goal
+    """
+
+    #: Whether `losses` never rise.
+    monotone = True
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self.losses: list[float] = []
+        self.grams: list[Matrix] = []
+        self.converged = False
+
+    @abstractmethod
+    def _advance(self, tol: float, enough: float, most: int) -> None:
+        """Make between 1 and `most` iterations, and extend `losses` and `grams`."""
+
+    @property
+    @abstractmethod
+    def archetypes(self) -> Matrix:
+        """The best archetypes so far, in working coordinates."""
+
+    @abstractmethod
+    def mixtures(self) -> Mixtures:
+        """Those archetypes as mixtures of the cloud's rows."""
+
+    @property
+    def loss(self) -> float:
+        """The loss of those archetypes, or an upper bound on it."""
+        return min(self.losses)
+
+    @property
+    def n_iter(self) -> int:
+        """The number of iterations so far."""
+        return len(self.grams)
+
+    def run(self, tol: float, max_iter: int, watch: Watch, enough: float = 0.0) -> Self:
+        """Iterate until gains fall below `tol` of the loss, or it to `enough` of the total.
+
+        `max_iter` counts earlier calls too. A new run makes one iteration even if time is up.
+        """
+        enough *= self.cloud.total
+        while True:
+            self.converged = self._settled(tol, enough)
+            late = watch.expired()
+            if self.converged or self.n_iter >= max_iter or (late and self.losses):
+                return self
+            self._advance(tol, enough, 1 if late else max_iter - self.n_iter)
+            r2 = 1 - self.loss / (self.cloud.total or 1)
+            watch.report(f"{self.cloud.rows.n_rows:,} rows, iteration {self.n_iter}, R² {r2:.5f}")
+
+    def _settled(self, tol: float, enough: float) -> bool:
+        if len(self.losses) <= CALM_NEEDED:
+            return bool(self.losses) and self.loss <= enough
+        changes = np.abs(np.diff(self.losses[-1 - CALM_NEEDED :]))
+        return bool(self.loss <= enough or changes.max() <= tol * self.loss + self._rounding)
+
+    @property
+    def _rounding(self) -> float:
+        return 1e-14 * self.cloud.total
+
+    def conditions(self) -> tuple[Vector, Vector]:
+        """The condition numbers of the compositions and the archetypes; NaN at the start.
+
+        The archetypes' is that of their simplex: its longest axis over its shortest.
+        """
+        grams = np.array(self.grams)
+        k = grams.shape[-1]
+        centring = np.eye(k) - 1 / k
+        grams[:, 1] = centring @ grams[:, 1] @ centring
+        values = np.maximum(np.linalg.eigvalsh(grams), 0.0)
+        axes = max(1, min(k - 1, self.cloud.rows.n_columns))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = np.sqrt(values[:, :, -1] / values[:, [0, 1], [0, k - axes]])
+        compositions, archetypes = np.concatenate([[[np.nan, np.nan]], ratios]).T
+        return compositions, archetypes
+
+
+#: Makes a run from a cloud, a start, and perhaps an earlier run on similar rows.
+Solver: TypeAlias = Callable[[Cloud, Mixtures, Run | None], Run]
+
+
+class Mean(Run):
+    """The one archetype of a cloud, which needs no search."""
+
+    def __init__(self, cloud: Cloud, start: Mixtures, after: Run | None = None) -> None:
+        super().__init__(cloud)
+        self._mass, sums = cloud.rows.total(_weighted_sums, cloud.centre)
+        self._shift = sums / self._mass
+
+    def _advance(self, tol: float, enough: float, most: int) -> None:
+        self.losses = [max(self.cloud.total - self._mass * self._shift @ self._shift, 0.0)] * 2
+        self.grams = [np.array([[[self._mass]], [[0.0]]])]
+
+    def _settled(self, tol: float, enough: float) -> bool:
+        return bool(self.losses)
+
+    @property
+    def archetypes(self) -> Matrix:
+        return np.array([self.cloud.centre + self._shift])
+
+    def mixtures(self) -> Mixtures:
+        weights = self.cloud.weights[None] / self._mass
+        return Mixtures(np.arange(weights.size)[None], weights)
+
+
+def _weighted_sums(block: Block, centre: Vector) -> tuple[float, Vector]:
+    mass = float(block.weights.sum())
+    return mass, block.weights @ block.values - mass * centre

@@ -1,0 +1,125 @@
+"""A whole fit: race many starts on a small sample, then refine the best on ever more rows."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...core.threads import parallel_map
+from ...core.types import Matrix
+from ..reductions.revision import Revision
+from .cloud import Cloud
+from .levels import Level, in_principal_axes, in_span, sample_levels
+from .mixtures import Mixtures
+from .pooled import nearest_in_hull
+from .race import best_of, race
+from .rounds import fit_in_rounds
+from .run import Mean, Run
+from .settings import Fit, Settings
+
+# In units of `Cloud.work`: up to this size, a level is cheap enough to judge two finalists.
+_TWO_FINALISTS = 2e7
+# On a sample, gains below this are smaller than the sampling error.
+_SAMPLE_TOL = 1e-4
+
+
+def search(settings: Settings, cloud: Cloud, mass: float, revision: Revision | None = None) -> Fit:
+    """Find archetypes afresh. `mass` is the sum of the cloud's weights."""
+    if settings.k == 1:
+        return resume(settings, cloud, cloud.centre[None], revision)
+    cap = np.inf if revision is None or revision.robust is None else 10.0
+    levels = sample_levels(cloud, mass, settings.k, settings.seed, cap)
+    if revision is None:
+        return _search_plain(settings, levels)
+    return _search_revised(settings, levels, revision)
+
+
+def resume(
+    settings: Settings, cloud: Cloud, start: Mixtures | Matrix, revision: Revision | None = None
+) -> Fit:
+    """Make one run on all rows, from mixtures of them or from points in working coordinates."""
+    if revision is not None:
+        cloud = revision.screened(cloud)
+    guess = cloud if revision is None else revision.first(cloud)
+    if settings.k == 1:
+        settings, points = replace(settings, solver=Mean), cloud.centre[None]
+        start = Mixtures.of_rows(np.zeros(1, np.int64))
+    elif isinstance(start, Mixtures):
+        points = guess.locate(start)
+    else:
+        points, start = start, nearest_in_hull(guess, start - cloud.centre).mixtures()
+    if revision is not None:
+        return fit_in_rounds(settings, revision, cloud, points, start, None)[0]
+    return _as_fit(_converge(settings, settings.solver(cloud, start, None)), cloud)
+
+
+def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
+    cloud = in_span(levels[0].cloud)
+    runs = race(settings, in_principal_axes(cloud, settings.k))
+    for coarser, level in zip([levels[0], *levels], levels, strict=False):
+        cloud = cloud if level is coarser else in_span(level.cloud)
+        refine = partial(_refine, _on_level(settings, level, levels), cloud, coarser, level)
+        finalists = runs if cloud.work(settings.k) < _TWO_FINALISTS else runs[:1]
+        runs = best_of(parallel_map(refine, finalists), 2)
+    return _as_fit(runs[0], levels[-1].cloud)
+
+
+def _refine(settings: Settings, cloud: Cloud, coarser: Level, level: Level, run: Run) -> Run:
+    if run.cloud is not cloud:
+        run = settings.solver(cloud, _carry(run.mixtures(), coarser, level), run)
+    return _converge(settings, run)
+
+
+def _search_revised(settings: Settings, levels: list[Level], revision: Revision) -> Fit:
+    run: Run | None = None
+    for coarser, level in zip([levels[0], *levels], levels, strict=False):
+        cloud = screened = revision.screened(level.cloud)
+        if not revision.has_gaps:
+            cloud = in_span(screened)
+        if run is None:
+            guess = revision.first(cloud)
+            run = race(settings, in_principal_axes(in_span(guess), settings.k))[0]
+            start = run.mixtures()
+            points = guess.locate(start)
+        else:
+            start = _carry(start, coarser, level)
+            points = points if revision.has_gaps else cloud.locate(start)
+        fit, run = fit_in_rounds(
+            _on_level(settings, level, levels), revision, cloud, points, start, run
+        )
+        assert fit.mixtures is not None
+        points, start = fit.archetypes, fit.mixtures
+    return fit if cloud is screened else replace(fit, archetypes=screened.locate(start))
+
+
+def _on_level(settings: Settings, level: Level, levels: list[Level]) -> Settings:
+    if level is levels[-1] or settings.tol is not None:
+        return settings
+    return replace(settings, tol=_SAMPLE_TOL)
+
+
+def _carry(mixtures: Mixtures, coarser: Level, finer: Level) -> Mixtures:
+    """The same mixtures, in the row numbers of a level that contains the coarser one."""
+    if coarser is finer or coarser.numbers is None:
+        return mixtures
+    places = (
+        coarser.numbers if finer.numbers is None else finer.numbers.searchsorted(coarser.numbers)
+    )
+    return mixtures.renumbered(places)
+
+
+def _converge(settings: Settings, run: Run) -> Run:
+    return run.run(
+        settings.tolerance(run.cloud), settings.max_iter, settings.watch, settings.enough
+    )
+
+
+def _as_fit(run: Run, cloud: Cloud) -> Fit:
+    """The result of a run on `cloud`, or on the same rows in other coordinates."""
+    mixtures, best = run.mixtures(), np.minimum.accumulate(run.losses)
+    history = {"loss": best, "r2": 1 - best / (run.cloud.total or 1.0)}
+    if not run.monotone:
+        history["running_loss"] = np.array(run.losses)
+    history["compositions_condition"], history["archetypes_condition"] = run.conditions()
+    archetypes = run.archetypes if run.cloud is cloud else cloud.locate(mixtures)
+    return Fit(archetypes, mixtures, history, run.n_iter, run.converged)

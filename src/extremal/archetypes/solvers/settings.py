@@ -1,0 +1,56 @@
+"""What a fit is asked for, and what it returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...core.types import Matrix
+from ...core.watch import Watch
+from .cloud import Cloud
+from .descent import Descent
+from .mixtures import Mixtures
+from .run import Solver
+from .starts import Start
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The settings of one fit. None lets the size of the problem decide.
+
+    `enough` is the share of the total at which the loss is small enough to stop.
+    """
+
+    k: int
+    watch: Watch
+    seed: int = 0
+    start: Start | None = None
+    n_starts: int | None = None
+    solver: Solver = Descent
+    tol: float | None = None
+    max_iter: int = 1000
+    enough: float = 0.0
+
+    def tolerance(self, cloud: Cloud) -> float:
+        """The relative gain at which to stop: 1e-4, or less where iterations cost nothing."""
+        if self.tol is not None:
+            return self.tol
+        return min(max((cloud.work(self.k) / 1e9) ** 2, 1e-10), 1e-4)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a solver found.
+
+    Attributes
+    ----------
+    archetypes : k×p, in working coordinates
+    mixtures : the archetypes as mixtures of rows, where they are such
+    history : equally long columns: the start, then each iteration on all rows
+    deviation : the robust deviation of the residuals, in a robust fit
+    """
+
+    archetypes: Matrix
+    mixtures: Mixtures | None
+    history: dict[str, Any] = field(default_factory=dict)
+    n_iter: int = 0
+    converged: bool = True
+    deviation: float = 0.0
