@@ -16,6 +16,8 @@ from ..core.types import Indices, Matrix, Values, Vector
 PANEL_CELLS = 2048**2
 # Up to this size a full eigendecomposition is quicker than Lanczos iterations.
 _SMALL_EIGENPROBLEM = 500
+_SPARE_VECTORS, _MOST_LANCZOS_STEPS = 4, 1000
+# With more samples than this, exact strengths and eigenvalues would cost more than the search.
 _LARGEST_GRAM = 4096
 _SKETCH = 64
 
@@ -56,15 +58,30 @@ class Covariance(ABC):
     def leading(self, r: int) -> tuple[Vector, Matrix]:
         """The r largest eigenvalues, and their eigenvectors as rows."""
         p = len(self)
-        if p <= max(_SMALL_EIGENPROBLEM, 10 * r):
-            values, vectors = linalg.eigh(self.block(np.arange(p)), subset_by_index=(p - r, p - 1))
-        else:
-            from scipy.sparse.linalg import LinearOperator, eigsh
-
-            operator = LinearOperator((p, p), lambda v: self.multiply(v.reshape(1, p)), dtype=float)
-            start = np.random.default_rng(0).normal(size=p)
-            values, vectors = eigsh(operator, r, which="LA", v0=start, tol=1e-12)
+        if p > max(_SMALL_EIGENPROBLEM, 20 * (r + _SPARE_VECTORS)):
+            return _block_lanczos(self, r)
+        values, vectors = linalg.eigh(self.block(np.arange(p)), subset_by_index=(p - r, p - 1))
         return values[::-1], vectors.T[::-1]
+
+
+def _block_lanczos(covariance: Covariance, r: int) -> tuple[Vector, Matrix]:
+    """With thick restarts. Unlike ARPACK's single vector, a block finds repeated eigenvalues."""
+    p, width = len(covariance), r + _SPARE_VECTORS
+    basis, images = np.empty((2, 0, p))
+    fresh = np.random.default_rng(0).normal(size=(width, p))
+    for _ in range(_MOST_LANCZOS_STEPS):
+        for _ in range(2):
+            fresh = np.linalg.qr((fresh - fresh @ basis.T @ basis).T)[0].T
+        basis, images = np.vstack([basis, fresh]), np.vstack([images, covariance.multiply(fresh)])
+        values, mixes = np.linalg.eigh(images @ basis.T)
+        values, mixes = values[::-1], mixes.T[::-1]
+        vectors = mixes[:width] @ basis
+        fresh = mixes[:width] @ images - values[:width, None] * vectors
+        if np.all(np.linalg.norm(fresh[:r], axis=1) <= 1e-9 * values[:r] + 1e-13 * values[0]):
+            break
+        if len(basis) >= 10 * width:
+            basis, images = mixes[: 4 * width] @ basis, mixes[: 4 * width] @ images
+    return values[:r], vectors[:r]
 
 
 class Explicit(Covariance):

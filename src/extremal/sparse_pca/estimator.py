@@ -55,7 +55,7 @@ class SparsePCA(TransformerMixin, Estimator):
     tol : float, default 1e-4
         A relative gain in variance below this counts as fruitless.
     max_time : float or None, default None
-        Seconds after which no further round begins.
+        Seconds after which the search ends with the best components so far.
     feasibility_tol : float, default 1e-10
         The largest violation accepted. It is never traded for variance: a larger one only lets
         the least violating components through where no exact ones are found.
@@ -174,12 +174,8 @@ class SparsePCA(TransformerMixin, Estimator):
         pass data that are prepared in the same way.
         """
         data = self._read_new(X)
-        used = np.flatnonzero(self.components_.any(axis=0))
-        weights = (self.components_[:, used] / self.scale_[used]).T
         with threads(self.n_jobs):
-            scores: Matrix = data.rows.collect(
-                _score_block, data.names, used, self.mean_[used], weights
-            )
+            scores: Matrix = data.rows.collect(_score_block, data.names, *self._projection())
         return scores
 
     def inverse_transform(self, X: TableLike) -> Matrix:
@@ -206,9 +202,7 @@ class SparsePCA(TransformerMixin, Estimator):
         data = self._read_new(X)
         with threads(self.n_jobs):
             columns = describe_columns(data.rows, data.names)
-            used = np.flatnonzero(self.components_.any(axis=0))
-            weights = (self.components_[:, used] / self.scale_[used]).T
-            explained = data.rows.total(_squared_scores, used, self.mean_[used], weights)
+            explained = data.rows.total(_squared_scores, *self._projection())
         squares = columns.scatter + columns.weight * (columns.mean - self.mean_) ** 2
         total = float(np.sum(squares / self.scale_**2))
         return explained / total if total else 0.0
@@ -259,6 +253,11 @@ class SparsePCA(TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _projection(self) -> tuple[Indices, Vector, Matrix]:
+        """The columns in use, their means, and their weights in the input's units."""
+        used = np.flatnonzero(self.components_.any(axis=0))
+        return used, self.mean_[used], (self.components_[:, used] / self.scale_[used]).T
 
     def _watch(self) -> Watch:
         return Watch("Sparse PCA", self.max_time, self.verbose)

@@ -4,6 +4,9 @@ The rounds are a fixed sequence for a seed. Every limit only decides where it is
 longer search never ends worse.
 """
 
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,14 +16,31 @@ from ..core.threads import parallel_map
 from ..core.types import Indices, Matrix
 from ..core.watch import Watch
 from .covariance import Covariance
-from .kernels import EXACT, Problem, State, explore, finish, new_scratch, new_state
-from .shortlist import Scouts, Solution, descending
+from .kernels import (
+    EXACT,
+    Plan,
+    Problem,
+    State,
+    explore,
+    finish,
+    new_newton,
+    new_scratch,
+    new_state,
+)
+from .shortlist import Scouts, Solution, descending, shortlist_size
 
-# Two walks leave the best solution and two a challenger, a cool and a warm one each.
-_TEMPERATURES = (0.002, 0.02)
-_TRIALS = 40
+# A cool and a warm walk leave the leading solution, and two more leave an independent challenger.
+_COOL, _WARM = 0.002, 0.02
+# A trial's cost grows with the square of the count, and what it can gain falls, so beyond
+# `_LARGE_COUNT` a walk has fewer.
+_TRIALS, _FEWEST_TRIALS, _LARGE_COUNT = 40, 4, 50
+_NO_HINTS = np.empty((0, 2), np.int64)
+# The fruitless rounds that end a search at effort 1, besides half of those before the last gain.
 _PATIENCE = 8
-_CHALLENGER_PATIENCE = 2
+# A challenger that arrives at the leader's value counts as this many fruitless rounds.
+_CONFIRMATION = 2
+# A challenger is replaced after this many rounds that gain less than `_PROGRESS`.
+_CHALLENGER_PATIENCE, _PROGRESS = 2, 1e-3
 
 
 @dataclass(frozen=True)
@@ -51,52 +71,89 @@ def search(
     start: Solution | None = None,
 ) -> Outcome:
     """Maximise the variance. Failing a feasible solution, the least infeasible is returned."""
-    p, rng = len(covariance), np.random.default_rng(seed)
-    scouts = Scouts(covariance, counts, uncorrelated, rng)
-    whole = None
-    if p <= 1.25 * scouts.size:
-        whole = _Arena(covariance, np.arange(p), counts, uncorrelated)
     if start is None and not uncorrelated:
         start = _single_variables(covariance, counts)
-    # The walks keep to their own record, so that they never see the unrounded covariance.
-    leader, challenger, best = start, None, start
-    values = [_feasible_value(best)]
-    marked, last_gain, challenger_stalls = start, 0, 0
-    for round_ in range(1, limits.max_iter + 1):
+    values, total = [_feasible_value(start)], covariance.diagonal.sum()
+    marked, last_gain, fruitless = start, 0, 0
+    with _alarm(watch) as halt:
+        rounds = _rounds(covariance, counts, uncorrelated, seed, start, halt)
+        while True:
+            best, confirmed = next(rounds)
+            done = len(values)
+            values.append(_feasible_value(best))
+            if best.defect <= EXACT and _beats(best, marked, limits.tol):
+                marked, last_gain, fruitless = best, done, 0
+            else:
+                fruitless += 1 + _CONFIRMATION * confirmed
+            patience = _PATIENCE + last_gain / 2 if best.defect <= EXACT else 4 * _PATIENCE
+            converged = fruitless >= limits.effort * patience
+            watch.report(f"round {done}, {best.value / total:.3%} of the variance")
+            if converged or done >= limits.max_iter or watch.expired():
+                return Outcome(best, values, converged)
+
+
+@contextmanager
+def _alarm(watch: Watch) -> Iterator[Indices]:
+    """A flag for the kernels, which cannot read a clock: set when time is up, or on leaving."""
+    halt = np.zeros(1, np.int64)
+    timer = threading.Timer(watch.max_time - watch.elapsed, halt.fill, [1])
+    if watch.max_time < threading.TIMEOUT_MAX:
+        timer.start()
+    try:
+        yield halt
+    finally:
+        timer.cancel()
+        halt.fill(1)
+
+
+def _rounds(
+    covariance: Covariance,
+    counts: Indices,
+    uncorrelated: bool,
+    seed: int,
+    start: Solution | None,
+    halt: Indices,
+) -> Iterator[tuple[Solution, bool]]:
+    """After each round: the best solution, and whether a challenger has just found it again."""
+    rng = np.random.default_rng(seed)
+    arenas = _arenas(covariance, counts, uncorrelated, rng)
+    # The leader is the best before its exact finish, so that walks see only rounded numbers.
+    best, leader, challenger, stalls = start, start, None, 0
+    while True:
         known = [solution for solution in (leader, challenger) if solution is not None]
-        arena = whole or _Arena(covariance, scouts.shortlist(known), counts, uncorrelated)
-        origins = (leader if round_ > 1 or start is not None else None, challenger)
+        arena, hints = arenas(known)
         walks = [
-            partial(arena.walk, origin, temperature, int(rng.integers(2**31)))
-            for temperature in _TEMPERATURES
-            for origin in origins
+            partial(arena.walk, origin, *manner, int(rng.integers(2**31)), halt)
+            for origin in (challenger, leader)
+            for manner in ((_COOL, hints), (_WARM, _NO_HINTS))
         ]
         ends = parallel_map(lambda walk: walk(), walks)
-        rival = _best_of(ends[1::2])
-        challenger_stalls = 0 if _beats(rival, challenger, 10 * _GAIN) else challenger_stalls + 1
-        challenger = rival if challenger_stalls < _CHALLENGER_PATIENCE else None
-        winner = _best_of(ends)
+        rival, heir = _best_of(ends[:2]), _best_of(ends[2:])
+        stalls = 0 if _beats(rival, challenger, _PROGRESS) else stalls + 1
+        caught_up = not _beats(heir, rival, 1e-6)
+        challenger = None if caught_up or stalls >= _CHALLENGER_PATIENCE else rival
+        winner = _best_of([heir, rival])
         if _beats(winner, leader):
-            leader = winner
-            finished = arena.finish(winner)
+            leader, finished = winner, arena.finish(winner)
             best = finished if _beats(finished, best) else best
-            challenger = None if winner is rival else challenger
         assert best is not None
-        if best.defect <= EXACT and _beats(best, marked, limits.tol):
-            marked, last_gain = best, round_
-        values.append(_feasible_value(best))
-        watch.report(
-            f"round {round_}, {best.value / covariance.diagonal.sum():.3%} of the variance"
-        )
-        patience = limits.effort * (_PATIENCE + last_gain / 2) * (1 if last_gain or start else 4)
-        converged = round_ - last_gain >= patience
-        if converged or watch.expired():
-            break
-    assert best is not None
-    return Outcome(best, values, converged)
+        yield best, caught_up and best.defect <= EXACT
 
 
-_GAIN = 1e-4
+def _arenas(
+    covariance: Covariance, counts: Indices, uncorrelated: bool, rng: np.random.Generator
+) -> Callable[[list[Solution]], tuple["_Arena", Indices]]:
+    """What gives each round its variables: all of them, unless a shortlist is much shorter."""
+    if len(covariance) <= 1.25 * shortlist_size(counts):
+        whole = _Arena(covariance, np.arange(len(covariance)), counts, uncorrelated)
+        return lambda known: (whole, _NO_HINTS)
+    scouts = Scouts(covariance, counts, uncorrelated, rng)
+
+    def next_arena(known: list[Solution]) -> tuple[_Arena, Indices]:
+        variables, hints = scouts.shortlist(known)
+        return _Arena(covariance, variables, counts, uncorrelated), hints
+
+    return next_arena
 
 
 class _Arena:
@@ -117,25 +174,19 @@ class _Arena:
             self.rounded = self.exact._replace(table=table, diagonal=np.abs(table.diagonal()))
         self.favourites = descending(covariance.strengths[variables])
 
-    def walk(self, origin: Solution | None, temperature: float, seed: int) -> Solution:
+    def walk(
+        self, origin: Solution | None, temperature: float, hints: Indices, seed: int, halt: Indices
+    ) -> Solution:
+        n_trials = int(np.clip(_TRIALS * _LARGE_COUNT / self.counts.max(), _FEWEST_TRIALS, _TRIALS))
+        plan = Plan(hints, self.favourites, n_trials, temperature, origin is None, halt)
         best, current, trial = self._state(origin), self._state(None), self._state(None)
-        scratch = new_scratch(self.rounded, seed)
-        value, defect = explore(
-            self.rounded,
-            best,
-            current,
-            trial,
-            scratch,
-            self.favourites,
-            _TRIALS,
-            origin is None,
-            temperature,
-        )
-        return self._solution(best, value, defect)
+        memory = new_scratch(self.rounded, seed), new_newton(self.rounded)
+        return self._solution(best, *explore(self.rounded, best, current, trial, *memory, plan))
 
     def finish(self, solution: Solution) -> Solution:
         state = self._state(solution)
-        return self._solution(state, *finish(self.exact, state, new_scratch(self.exact)))
+        memory = new_scratch(self.exact), new_newton(self.exact)
+        return self._solution(state, *finish(self.exact, state, *memory))
 
     def _state(self, solution: Solution | None) -> State:
         state = new_state(len(self.counts), int(self.counts.max()), len(self.variables))

@@ -7,13 +7,18 @@ finds of scouts: truncated power iterations over all the variables, from fresh s
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ..core.jit import kernel
+from ..core.threads import parallel_map, stop_if_abandoned
 from ..core.types import Indices, Matrix, Sparse, Vector
-from .covariance import Covariance
+from .covariance import PANEL_CELLS, Covariance
 
-_SCOUTS, _SCOUT_STEPS = 32, 4
+_TINY = np.finfo(float).tiny
+_SCOUTS, _SCOUT_STEPS, _MOST_HINTS = 32, 4, 10
+# The survey reads at most this many rows of Σ, so that its time stays linear in p.
+_MOST_SURVEYED, _MOST_SURVEYED_IN_PASSES = 4096, 256
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,11 @@ def descending(values: Vector) -> Indices:
     return np.argsort(-values.astype(np.float32), kind="stable")
 
 
+def shortlist_size(counts: Indices) -> int:
+    """Room for two solutions, their neighbours and the scouts' finds."""
+    return 2 * int(counts.sum()) + 384
+
+
 class Scouts:
     """Supplies one shortlist per round, each with seeds that were not tried before."""
 
@@ -48,49 +58,77 @@ class Scouts:
     ) -> None:
         self.covariance, self.counts, self.uncorrelated = covariance, counts, uncorrelated
         self.rng = rng
-        self.size = 2 * int(counts.sum()) + 384
+        self.size = shortlist_size(counts)
         self.ranking = descending(covariance.strengths)
+        self.surveyed = self._survey()
         self.seen = np.zeros(len(covariance), bool)
 
-    def shortlist(self, known: list[Solution]) -> Indices:
-        """The variables, sorted. Scouts keep apart from the first of the `known` solutions."""
+    def shortlist(self, known: list[Solution]) -> tuple[Indices, Indices]:
+        """The sorted variables, and hints among them as a `Plan` takes them.
+
+        Each scout may take the place of one component of the first of the `known` solutions,
+        and keeps apart from the others.
+        """
         p, r, k = len(self.covariance), len(self.counts), int(self.counts.max())
         seeds = self._seeds()
-        scouts = Solution(seeds[:, None], np.ones((len(seeds), 1)))
-        vectors = [solution.as_rows(p) for solution in known]
-        images = self.covariance.multiply(sparse.vstack([*vectors, scouts.as_rows(p)], "csr"))
-        wanted = [solution.supports.ravel() for solution in known]
-        neighbours = [self._neighbours(s, images[i * r : (i + 1) * r]) for i, s in enumerate(known)]
-        room = (self.size - len(np.unique(np.concatenate([seeds[:1], *wanted])))) // 2
-        if known:
-            wanted.append(_distinct(np.vstack(neighbours).T.ravel())[:room])
-        rivals, pulls = images[:r], images[r * len(known) :]
-        # Each scout may take the place of one component, and must avoid the others.
-        avoided = np.arange(r) != self.rng.integers(r, size=(len(seeds), 1))
-        for step in range(_SCOUT_STEPS):
-            if step:
-                pulls = self.covariance.multiply(scouts.as_rows(p))
+        vectors = [solution.as_rows(p) for solution in (*known, _units(seeds))]
+        images = self.covariance.multiply(sparse.vstack(vectors, "csr"))
+        replaced = self.rng.integers(r, size=len(seeds))
+        avoided = np.arange(r) != replaced[:, None]
+        pulls = images[r * len(known) :]
+        for steps_left in reversed(range(_SCOUT_STEPS)):
             if known:
-                self._deflate(pulls, known[0], rivals, avoided)
+                self._deflate(pulls, known[0], images[:r], avoided)
             found, values = largest(pulls, min(p, k + k // 4 + 2))
             gains = np.linalg.norm(values[:, :k], axis=1)
-            loadings = values[:, :k] / np.where(gains > 0, gains, 1.0)[:, None]
-            scouts = Solution(found[:, :k], loadings)
-        self.seen[scouts.supports] = True
-        wanted += [found[descending(gains)].ravel(), self.ranking[: self.size]]
-        return np.sort(_distinct(np.concatenate(wanted))[: self.size])
+            if steps_left:
+                scouts = Solution(found[:, :k], values[:, :k] / np.maximum(gains, _TINY)[:, None])
+                pulls = self.covariance.multiply(scouts.as_rows(p))
+        self.seen[found[:, :k]] = True
+        order = descending(gains)
+        wanted = [solution.supports.ravel() for solution in known]
+        if known:
+            near = [self._neighbours(s, images[i * r : (i + 1) * r]) for i, s in enumerate(known)]
+            room = (self.size - len(np.unique(wanted))) // 2
+            wanted.append(_distinct(np.vstack(near).T.ravel())[:room])
+        wanted += [found[order].ravel(), self.ranking[: self.size]]
+        variables = np.sort(_distinct(np.concatenate(wanted))[: self.size])
+        return variables, _hints(variables, found[order, :k], replaced[order], known[:1])
+
+    def _survey(self) -> Indices:
+        """Strong and random variables, by the variance that they share with their k nearest.
+
+        With several times p/k of them, a tight group is met even where broad factors hide it.
+        """
+        covariance, p, k = self.covariance, len(self.covariance), int(self.counts.min())
+        most = _MOST_SURVEYED_IN_PASSES if covariance.is_streamed else _MOST_SURVEYED
+        count = min(p, most, max(256, 10 * p // k))
+        strong, others = np.split(self.ranking, [count // 2])
+        chosen = np.append(strong, self.rng.choice(np.sort(others), count - len(strong), False))
+
+        def shared(variables: Indices) -> Vector:
+            stop_if_abandoned()
+            rows = covariance.multiply(_units(variables).as_rows(p))
+            squares = np.sum(largest(rows, k)[1] ** 2, axis=1)
+            return np.asarray(squares / np.maximum(covariance.diagonal[variables], _TINY))
+
+        if covariance.is_streamed:
+            return chosen[descending(shared(chosen))]
+        batches = np.array_split(chosen, -(-count // min(128, 16 + PANEL_CELLS // p)))
+        return chosen[descending(np.concatenate(parallel_map(shared, batches)))]
 
     def _seeds(self) -> Indices:
-        """The strongest variables that no scout has met, and others at random."""
+        """Variables that no scout has met, from high in both rankings more often than low."""
         if np.count_nonzero(~self.seen) < _SCOUTS:
             self.seen[:] = False
-        fresh = self.ranking[~self.seen[self.ranking]]
-        places = (len(fresh) ** self.rng.random(_SCOUTS)).astype(np.int64) - 1
-        places[::4] = self.rng.integers(len(fresh), size=_SCOUTS // 4)
-        places = np.minimum(np.sort(places) + np.arange(_SCOUTS), len(fresh) - 1)
-        seeds: Indices = fresh[places]
-        self.seen[seeds] = True
-        return seeds
+        seeds, half = [], _SCOUTS // 2
+        for ranking in (self.surveyed, self.ranking):
+            fresh = ranking[~self.seen[ranking]]
+            places = np.sort(len(fresh) ** self.rng.random(half)).astype(np.int64) - 1
+            places += np.arange(half)
+            seeds.append(fresh[places[(places >= 0) & (places < len(fresh))]])
+            self.seen[seeds[-1]] = True
+        return np.concatenate(seeds)
 
     def _neighbours(self, solution: Solution, images: Matrix) -> Indices:
         """Per component, the outside variables with the largest gradient of the Lagrangian."""
@@ -108,12 +146,30 @@ class Scouts:
     def _deflate(self, pulls: Matrix, rival: Solution, images: Matrix, avoided: Matrix) -> None:
         if self.uncorrelated:
             rows = rival.as_rows(pulls.shape[1])
-            variances = np.maximum((rows @ images.T).diagonal(), np.finfo(float).tiny)
+            variances = np.maximum((rows @ images.T).diagonal(), _TINY)
             covariances = np.einsum("brk,rk->br", pulls[:, rival.supports], rival.loadings)
             pulls -= (avoided * covariances / variances) @ images
         else:
             for t, count in enumerate(self.counts):
                 pulls[np.ix_(avoided[:, t], rival.supports[t, :count])] = 0.0
+
+
+def _hints(
+    variables: Indices, finds: Indices, replaced: Indices, rivals: list[Solution]
+) -> Indices:
+    """The leading variable of each new find, for the weakest component and for its own."""
+    new = set(variables.tolist()).difference(*(rival.supports.ravel().tolist() for rival in rivals))
+    hints: list[tuple[int, int]] = []
+    for find, t in zip(finds.tolist(), replaced.tolist(), strict=True):
+        if find[0] in new and len(hints) < 2 * _MOST_HINTS:
+            place = int(np.searchsorted(variables, find[0]))
+            hints += [(place, -1), (place, t)]
+            new.difference_update(find)
+    return np.array(hints, np.int64).reshape(-1, 2)
+
+
+def _units(variables: Indices) -> Solution:
+    return Solution(variables[:, None], np.ones((len(variables), 1)))
 
 
 def _distinct(items: Indices) -> Indices:
@@ -124,23 +180,29 @@ def largest(rows: Matrix, count: int) -> tuple[Indices, Matrix]:
     """The places and values of the `count` entries of each row, by falling magnitude."""
     places = np.empty((len(rows), count), np.int64)
     _find_largest(rows, places, np.empty(count, np.float32))
-    return places, np.take_along_axis(rows, places, axis=1)
+    values = np.take_along_axis(rows, places, axis=1)
+    order = descending(np.abs(values))
+    return np.take_along_axis(places, order, axis=1), np.take_along_axis(values, order, axis=1)
 
 
 @kernel
-def _find_largest(rows: Matrix, places: Indices, sizes: Vector) -> None:
-    """By insertion, in single precision so that rounding noise breaks no tie."""
-    count = len(sizes)
+def _find_largest(rows: Matrix, places: Indices, heap: NDArray[np.float32]) -> None:
+    """By a heap, in single precision so that rounding noise breaks no tie."""
+    count = len(heap)
     for i in range(len(rows)):
-        for slot in range(count):
-            sizes[slot] = -1.0
-        least = sizes[0]
+        for node in range(count):
+            heap[node], places[i, node] = -1.0, 0
+        least = heap[0]
         for j in range(rows.shape[1]):
             size = np.float32(abs(rows[i, j]))
             if size > least:
-                slot = min(j, count - 1)
-                while slot > 0 and sizes[slot - 1] < size:
-                    sizes[slot], places[i, slot] = sizes[slot - 1], places[i, slot - 1]
-                    slot -= 1
-                sizes[slot], places[i, slot] = size, j
-                least = sizes[count - 1]
+                node = 0
+                while 2 * node + 1 < count:
+                    child = 2 * node + 1
+                    child += child + 1 < count and heap[child + 1] < heap[child]
+                    if heap[child] >= size:
+                        break
+                    heap[node], places[i, node] = heap[child], places[i, child]
+                    node = child
+                heap[node], places[i, node] = size, j
+                least = heap[0]

@@ -49,7 +49,8 @@ def solve(
         _clear_rounding(loadings, covariance)
     loadings, images = np.array(loadings), covariance.multiply(loadings)
     if not uncorrelated and solution is not None:
-        _rotate_within_supports(loadings, images)
+        _rotate_within_supports(loadings, images, counts)
+        _clear_rounding(loadings, covariance)
     order = descending(np.einsum("ij,ij->i", loadings, images))
     signs = _signs(loadings)[:, None]
     loadings, images = (signs * loadings + 0.0)[order], (signs * images)[order]
@@ -63,12 +64,18 @@ def _clear_rounding(loadings: Matrix, covariance: Covariance) -> None:
     loadings[negligible & (np.abs(loadings) < 1e-13)] = 0.0
 
 
-def _rotate_within_supports(loadings: Matrix, images: Matrix) -> None:
-    """Orthogonal components on one support turn freely: make their scores uncorrelated."""
-    groups: dict[bytes, list[int]] = {}
-    for t, row in enumerate(loadings):
-        groups.setdefault(np.flatnonzero(row).tobytes(), []).append(t)
-    for group in groups.values():
+def _rotate_within_supports(loadings: Matrix, images: Matrix, counts: Indices) -> None:
+    """Orthogonal components that fit on one support turn freely: make their scores uncorrelated."""
+    groups: list[list[int]] = []
+    for t in range(len(loadings)):
+        for group in groups:
+            joined = [*group, t]
+            if np.count_nonzero(loadings[joined].any(axis=0)) <= counts[joined].min():
+                group.append(t)
+                break
+        else:
+            groups.append([t])
+    for group in groups:
         if len(group) > 1:
             rotation = np.linalg.eigh(images[group] @ loadings[group].T)[1].T
             loadings[group], images[group] = rotation @ loadings[group], rotation @ images[group]

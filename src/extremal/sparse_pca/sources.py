@@ -132,7 +132,8 @@ def _check_covariance(
     matrix: Matrix, names: list[str] | None, symmetry_tol: float, psd_tol: float
 ) -> None:
     # As correlations, so that a variable in large units cannot hide a fault among the others.
-    deviations = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1.0))
+    variances, rounding = matrix.diagonal(), np.finfo(float).eps * len(matrix)
+    deviations = np.sqrt(np.where((variances > 0) | (variances < -rounding), abs(variances), 1.0))
     correlations = matrix / deviations / deviations[:, None]
     if not linalg.issymmetric(correlations, atol=symmetry_tol, rtol=0.0):
         gaps = np.abs(correlations - correlations.T)
@@ -140,9 +141,9 @@ def _check_covariance(
         raise ValueError(
             f"The covariance matrix is not symmetric: as correlations, the two entries for "
             f"{name_column(row, names)} and {name_column(column, names)} differ by "
-            f"{gaps.max():.3g}. Correct them, raise symmetry_tol, or fit a table of samples as data."
+            f"{gaps.max():.3g}. Correct them, raise symmetry_tol, or fit samples as data."
         )
-    slack = max(psd_tol, np.finfo(float).eps * len(matrix)) * np.linalg.norm(correlations)
+    slack = max(psd_tol, rounding) * np.linalg.norm(correlations)
     correlations[np.diag_indices(len(matrix))] += slack
     try:
         linalg.cholesky(correlations.T, overwrite_a=True, check_finite=False)
