@@ -33,8 +33,8 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
     n_clusters : int, default=3
         The number of groups.
     fuzziness : float or "auto", default="auto"
-        m, above 1 and at most 50. Near 1 the groups are those of k-means. "auto" is 2, or less where 2 would
-        draw the centres onto the grand mean, as it does in many dimensions.
+        m, above 1 and at most 50. Near 1 the groups are those of k-means. "auto" is 2, or less
+        where 2 would draw the centres onto the grand mean, as it does in many dimensions.
     scale : bool, default=False
         Whether to divide each column by its standard deviation.
     n_top_columns : int, optional

@@ -137,7 +137,7 @@ def nearest_distances(tiles: Matrix, centres: Matrix) -> Vector:
 
 @kernel
 def spread_centres(
-    tiles: Matrix, points: Matrix, uniforms: Matrix, greedy: bool, centres: Matrix
+    tiles: Matrix, points: Matrix, uniforms: Matrix, greedy: bool, centres: Matrix, masses: Vector
 ) -> bool:
     """Pick distinct rows, by greedy k-means++ or by weight alone, and average those near each.
 
@@ -187,7 +187,6 @@ def spread_centres(
                 closer = line[i] < near[i] * (1 - 1e-9)
                 owners[i] = j if closer else owners[i]
                 near[i] = line[i] if closer else near[i]
-    masses = np.zeros(c)
     for i in range(len(points)):
         weight, centre, point = tiles[i // TILE, i % TILE - TILE], centres[labels[i]], points[i]
         masses[labels[i]] += weight
@@ -195,6 +194,39 @@ def spread_centres(
         for f in range(p):
             centre[f] += share * (point[f] - centre[f])
     return True
+
+
+@kernel
+def merge_nearest(centres: Matrix, masses: Vector, count: int) -> None:
+    """Merge weighted centres by Ward's rule until `count` remain. The others get mass 0."""
+    n, p = centres.shape
+    costs = np.zeros((n, n))
+    for i in range(n):
+        for j in range(i):
+            costs[i, j] = _merging_cost(centres, masses, i, j)
+    for _ in range(n - count):
+        gone, kept = 1, 0
+        for i in range(n):
+            for j in range(i):
+                if costs[i, j] < costs[gone, kept]:
+                    gone, kept = i, j
+        masses[kept] += masses[gone]
+        share, masses[gone] = masses[gone] / masses[kept], 0.0
+        for f in range(p):
+            centres[kept, f] += share * (centres[gone, f] - centres[kept, f])
+        for i in range(n):
+            costs[max(i, kept), min(i, kept)] = _merging_cost(centres, masses, i, kept)
+            costs[max(i, gone), min(i, gone)] = np.inf
+
+
+@helper
+def _merging_cost(centres: Matrix, masses: Vector, i: int, j: int) -> float:
+    if masses[i] == 0 or masses[j] == 0:
+        return np.inf
+    gap = 0.0
+    for f in range(centres.shape[1]):
+        gap += (centres[i, f] - centres[j, f]) ** 2
+    return float(gap * masses[i] * (masses[j] / (masses[i] + masses[j])))
 
 
 @kernel

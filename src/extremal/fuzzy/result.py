@@ -133,13 +133,17 @@ class AMDCurve:
         """In words: where the peak is, and whether it is evidence for that number of groups."""
         peak, low, high = self.peak, min(self.fits), max(self.fits)
         found = f"The AMD peaks at {peak} groups ({self.fits[peak].amd_:.3f})"
-        if not self.peak_at_boundary:
-            return f"{found}, inside the range from {low} to {high}."
-        advice = "Widen the range." if peak == high or low > 2 else "The data may have no groups."
-        return (
-            f"{found}, at the boundary of the range from {low} to {high}. A peak at the boundary "
-            f"is no evidence for that number of groups. {advice}"
-        )
+        if self.peak_at_boundary:
+            advice = "Widen the range." if peak == high or low > 2 else "There may be no groups."
+            found += (
+                f", at the boundary of the range from {low} to {high}. A peak at the boundary is "
+                f"no evidence for that number of groups. {advice}"
+            )
+        else:
+            found += f", inside the range from {low} to {high}."
+        if (distinct := self.fits[peak].n_distinct_clusters_) < peak:
+            found += f" That fit has only {distinct} distinct centre(s), so do not trust the peak."
+        return found
 
     def assign(self, n_clusters: int) -> AMDAssignment:
         """The stored fit for this number of groups. Nothing is fitted again."""

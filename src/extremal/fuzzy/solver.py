@@ -19,11 +19,11 @@ from ..core.types import Indices, Matrix, Vector
 from ..core.watch import Watch
 from .descent import COPIES, Descents, advance, gather_trials
 from .space import Space, can_keep_tiles, choose_space, sweep_block
-from .starts import Ladder, Pool
+from .starts import FEW_COLUMNS, Ladder, Pool
 
 # Samples are only a guide, and get a looser tolerance and a limit.
 _SAMPLE_TOL, _SAMPLE_PASSES = 1e-7, 60
-_RACE_TOL, _RACE_PASSES, _RACE_COLUMNS = 1e-4, 10, 20
+_RACE_TOL, _RACE_PASSES = 1e-4, 10
 # A drawn start has no basin to be true to; a given one should end where the textbook would.
 _CAUTION_DRAWN, _CAUTION_GIVEN = 1e-2, 1e-6
 # Two fits are the same if their centres differ by this share of a group's mean squared radius.
@@ -120,7 +120,7 @@ class Problem:
         which need not be those of the fuzzy objective.
         """
         starts = self.ladder.starts(size, jobs, greedy=True)
-        if len(self.space.columns) > _RACE_COLUMNS:
+        if len(self.space.columns) > FEW_COLUMNS:
             return starts
         rivals = Descents.starting_at(starts + self.ladder.starts(size, jobs, greedy=False))
         fits, stage = np.arange(2 * len(jobs)), _Stage.of(self.ladder.pool(size))

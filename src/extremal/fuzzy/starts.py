@@ -14,9 +14,11 @@ from ..core.rows import Block, LocalRows, Rows, read_only
 from ..core.sampling import Sample, draw, draw_evenly
 from ..core.threads import parallel_map
 from ..core.types import Matrix, Vector
-from .kernels import TRIALS, make_tiles, nearest_distances, spread_centres
+from .kernels import TRIALS, make_tiles, merge_nearest, nearest_distances, spread_centres
 from .space import Space, can_keep_tiles, dense_pieces
 
+#: Starts are made in one way up to this many columns, and in another beyond it.
+FEW_COLUMNS = 20
 _SAMPLE_SEED = 0
 # The first sample, in whole tiles nearly. It is halved for wide data, where rows are dear.
 _FIRST_SAMPLE, _WIDE, _ROWS_PER_CENTRE = 760, 64, 15
@@ -48,11 +50,20 @@ class Pool:
         return centres if self._basis is None else centres @ self._basis.T
 
     def start(self, count: int, seed: int, greedy: bool) -> Matrix | None:
-        """Centres spread over the rows; None if fewer than `count` rows are distinct."""
-        centres = np.zeros((count, self.points.shape[1]))
-        uniforms = np.random.default_rng(seed).random((2, count, TRIALS))[int(greedy)]
-        found = spread_centres(self._tiles, self.points, uniforms, greedy, centres)
-        return centres if found else None
+        """Centres spread over the rows; None if fewer than `count` rows are distinct.
+
+        In many columns all rows are about equally far apart, so k-means++ often picks twice in
+        one group and misses another. There it picks half as many again, and merges the nearest.
+        """
+        p = self.points.shape[1]
+        for picks in (count + count // 2, count) if p > FEW_COLUMNS else (count,):
+            centres, masses = np.zeros((picks, p)), np.zeros(picks)
+            uniforms = np.random.default_rng(seed).random((2, picks, TRIALS))[int(greedy)]
+            if spread_centres(self._tiles, self.points, uniforms, greedy, centres, masses):
+                if picks > count:
+                    merge_nearest(centres, masses, count)
+                return centres[masses > 0]
+        return None
 
 
 @dataclass(frozen=True)
