@@ -121,8 +121,6 @@ class LocalRows(Rows):
         self._allowance = max(SMALL_COPY, _bytes(source))
         if self.is_sparse or (source.dtype == np.float64 and source.flags.c_contiguous):
             self.matrix = as_values(source)
-        # Steps that change only weights and notes need no copy of the values.
-        self._same_values = self.matrix is not None
 
     def total(self, task: Callable[..., Result], *args: Any) -> Result:
         # In waves, so that few results are alive at once.
@@ -157,11 +155,6 @@ class LocalRows(Rows):
         derived = self._changed(matrix=None, _steps=(*self._steps, (step, args)))
         probe = derived._read(slice(0, 1), 1, 0, {}).values
         derived.n_columns, derived.is_sparse = probe.shape[1], sparse.issparse(probe)
-        derived._same_values = (
-            self._same_values
-            and derived.n_columns == self.n_columns
-            and np.may_share_memory(stored_cells(probe), stored_cells(self._source))
-        )
         return derived
 
     def fork(self) -> Rows:
@@ -177,19 +170,36 @@ class LocalRows(Rows):
             block, bounds = self._block(number), self._bounds[number]
             for name, part in {"weights": block.weights, **block.notes}.items():
                 _store(shared, name, part, bounds, self.n_rows)
-            if self.is_sparse or self._same_values:
+            if self.is_sparse or self._is_view(block.values):
                 return block.values
             _store(shared, "values", block.values, bounds, self.n_rows)
             return None
 
         parts = parallel_map(compute, range(len(self._bounds)))
-        if self._same_values:
-            values = self._source
+        if all(part is not None and self._is_view(part) for part in parts):
+            values = self._source  # Only weights and notes have changed.
+        elif self.is_sparse:
+            values = stack(parts)
         else:
-            values = stack(parts) if self.is_sparse else shared.pop("values")
+            for part, bounds in zip(parts, self._bounds, strict=True):
+                if part is not None:
+                    _store(shared, "values", part, bounds, self.n_rows)
+            values = shared.pop("values")
         rows = LocalRows(values, shared.pop("weights"), shared)
         rows._bounds, rows._caches = self._bounds, self._caches
         return rows
+
+    def _is_view(self, values: Values) -> bool:
+        """Whether a block's values are still those of the source."""
+        source = self._source
+        if values.shape[1] != source.shape[1] or sparse.issparse(values) != sparse.issparse(source):
+            return False
+        mine, theirs = (m.data if sparse.issparse(m) else m for m in (values, source))
+        return (
+            isinstance(theirs, np.ndarray)
+            and np.may_share_memory(mine, theirs)
+            and (theirs.flags.c_contiguous)
+        )
 
     def _changed(self, **changes: Any) -> "LocalRows":
         rows = copy(self)
