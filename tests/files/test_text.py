@@ -235,6 +235,13 @@ def test_the_option_that_a_message_names_settles_it(read, content, options, firs
     assert read(content, **options).values.iloc[0].tolist() == first_row
 
 
+def test_a_long_row_is_found_where_pandas_starts_a_chunk(read):
+    rows = [",".join("15" * 500)] * 1030
+    rows[1024] += ",9"
+    with pytest.raises(ValueError, match="Line 1025 has 1,001 cells"):
+        read("\n".join(rows))
+
+
 def test_one_line_says_what_was_read_and_set_aside(read):
     table = read("Birds\nid;na\x1bme;a;b;c\n1;x;1,5;2;\n2;y;;3;\n")
     assert table.describe() == (

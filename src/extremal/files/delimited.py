@@ -178,7 +178,9 @@ class _Rows:
             rows = ((lines[i] + b"\n" for i in range(n - 1, len(lines))) for n in suspects.tolist())
             for line, row in zip(suspects.tolist(), rows, strict=True):
                 self._check_width(next(_records(row, self.separator, line)))
-        return cells.drop(columns=cells.columns[width:]) if cells.shape[1] > width else cells
+        for j in cells.columns[width:]:
+            del cells[j]
+        return cells
 
     def _widest(self, records: Iterable[Record]) -> int:
         return max(len(self.layout.names), *(self._check_width(record) for record in records))
@@ -212,6 +214,9 @@ class _Rows:
         seen = (zip(record.cells, record.kinds, strict=True) for record in gappy)
         gaps = {cell for row in seen for cell, kind in row if kind is Kind.GAP}
         gaps |= {"", "NA", "NaN", "nan", *self.missing}
+        # pandas cuts a long row short if it opens a chunk. A spare column catches the surplus.
+        text = self.text | set(range(len(self.layout.names), width + 1))
+        is_short = decimal.encode() in self.data and self._has_short_numbers
         with warnings.catch_warnings():
             # Columns of mixed types are sorted out later, cell by cell.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -222,14 +227,14 @@ class _Rows:
                 sep=r"\s+" if self.separator == " " else self.separator,
                 decimal=decimal,
                 header=None,
-                names=range(width),
+                names=range(width + 1),
                 index_col=False,
-                dtype=dict.fromkeys(self.text, object),
-                na_values={j: {""} if j in self.text else gaps for j in range(width)},
+                dtype=dict.fromkeys(text, object),
+                na_values={j: {""} if j in text else gaps for j in range(width + 1)},
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                float_precision="high" if self._has_short_numbers else "round_trip",
+                float_precision="high" if is_short else "round_trip",
                 low_memory=width < _MANY_COLUMNS,
             )
 

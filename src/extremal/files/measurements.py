@@ -254,14 +254,16 @@ def _check_names(grid: Grid, used: list[int]) -> None:
 
 
 def _count_gaps(grid: Grid, values: Matrix, used: list[int]) -> int:
-    gaps = values.size - int(np.count_nonzero(np.isfinite(values)))
-    if gaps and np.isinf(values).any():
+    with np.errstate(invalid="ignore", over="ignore"):
+        if np.isfinite(values.sum()):
+            return 0
+    if np.isinf(values).any():
         row, column = np.argwhere(np.isinf(values))[0]
         raise ValueError(
             f"There is an infinity in {grid.name_cell(row, used[column])}. Correct the cell, "
             f"or read it as a gap with {option('missing', str(values[row, column]))}."
         )
-    return gaps
+    return int(np.count_nonzero(np.isnan(values)))
 
 
 def _weights(grid: Grid, numbers: Matrix, column: int) -> Vector:
