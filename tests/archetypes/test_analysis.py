@@ -222,7 +222,7 @@ def test_frames_are_matched_by_column_name():
     np.testing.assert_allclose(model.transform(pl.from_pandas(shuffled)), model.compositions_)
     fitted = model.inverse_transform(placed[["A3", "small", "A2"]])
     np.testing.assert_allclose(fitted, model.compositions_ @ model.archetypes_)
-    with pytest.raises(ValueError, match="lack columns.*'c'"):
+    with pytest.raises(ValueError, match=r"lack columns.*'c'"):
         model.transform(frame.drop(columns="c"))
 
 

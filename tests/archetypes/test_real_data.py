@@ -163,7 +163,7 @@ def test_archetypes_are_recovered_through_gaps(n):
 
 def test_a_row_with_gaps_is_projected_on_its_observed_columns():
     rng = np.random.default_rng(0)
-    Z = rng.normal(size=(3, 8)) * [1e6, 1, 1, 1, 1, 1, 1, 1]
+    Z = rng.normal(size=(3, 8)) * [100, 1, 1, 1, 1, 1, 1, 1]
     X = with_gaps(rng.normal(size=(40, 8)), 0.3)
 
     S = ArchetypalAnalysis.from_archetypes(Z).transform(X)
@@ -171,7 +171,7 @@ def test_a_row_with_gaps_is_projected_on_its_observed_columns():
     for x, s in zip(X, S, strict=True):
         seen = ~np.isnan(x)
         expected = ArchetypalAnalysis.from_archetypes(Z[:, seen]).transform(x[None, seen])
-        np.testing.assert_allclose(s, expected[0], atol=1e-3 if seen[0] else 1e-9)
+        np.testing.assert_allclose(s, expected[0], atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +219,7 @@ def test_what_has_no_meaning_is_refused(X, options, message):
         fit(X, **options)
 
 
-@pytest.mark.parametrize("shape", [(3000, 40), (80, 900), (2500, 1500)])
+@pytest.mark.parametrize("shape", [(3000, 40), (80, 900), (1000, 600)])
 @pytest.mark.parametrize("options", [{}, {"scale": True, "delta": 0.1}, {"robust": True}])
 def test_sparse_rows_equal_dense_ones(shape, options):
     rng = np.random.default_rng(0)

@@ -141,6 +141,8 @@ def step(state: State, hull: Hull, goal: Goal, SS: Matrix, SX: Matrix, offers: I
         for f in range(p):
             Y[j, f] = Z[j, f] + push * (Z[j, f] - Y[j, f])
     take_aim(state.aim, hull.centre, Y, Z, R, hull.reach)
+    for j in range(k):  # Inside the hull the pull is rounding error, which must choose no rows.
+        state.aim.floors[j] += 1e-11 * SS[j, j] * dot(Z[j], Z[j])
     return float(before)
 
 

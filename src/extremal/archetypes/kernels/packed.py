@@ -27,7 +27,7 @@ def pack(values: Values) -> Packed:
     """View a matrix as kernels take it."""
     if isinstance(values, np.ndarray):
         return Packed(read_only(values), _NO_CELLS, _NO_INDICES, _NO_POINTERS)
-    columns = np.require(values.indices, np.int32, "CW").view(np.uint32)
+    columns = np.require(values.indices, np.int32, ["C", "W"]).view(np.uint32)
     return Packed(_NO_ROWS, read_only(values.data), columns, values.indptr.astype(np.int64))
 
 

@@ -76,7 +76,7 @@ def choose_coordinates(columns: Columns, scale: Any, metric: Any, is_sparse: boo
     far = np.abs(columns.mean).max() > _TAME_OFFSET * np.sqrt(spreads.sum())
     if is_sparse and root is None:
         if far and factors is None:
-            factors = 1.0 * ~columns.constant
+            factors = np.where(columns.constant, 0.0, 1.0)
         return Coordinates(columns.mean, None, factors)
     shifted = far or factors is not None or root is not None
     return Coordinates(columns.mean, columns.mean if shifted else None, factors, root)
@@ -106,7 +106,7 @@ def _metric_root(metric: Any, p: int) -> tuple[Vector | None, Matrix | None]:
     if (np.abs(G - G.T) > 1e-8 * np.outer(sizes, sizes)).any():
         raise ValueError("metric is not symmetric. Pass (metric + metric.T) / 2 if that is meant.")
     try:
-        root = np.linalg.cholesky((G + G.T) / 2)
+        root: Matrix = linalg.cholesky((G + G.T) / 2, lower=True)
     except np.linalg.LinAlgError as error:
         raise ValueError(
             "metric is not positive definite, so it defines no distance. "

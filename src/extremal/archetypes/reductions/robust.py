@@ -20,7 +20,7 @@ class Bisquare:
 
     def weights(self, residuals: Vector) -> Vector:
         """The weight of each row, from its residual in robust deviations."""
-        return (1 - np.minimum(residuals / self.cutoff, 1.0) ** 2) ** 2
+        return np.square(1 - np.square(np.minimum(residuals / self.cutoff, 1.0)))
 
 
 @dataclass(frozen=True)

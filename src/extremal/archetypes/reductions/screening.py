@@ -127,4 +127,4 @@ def _refit(values: Values, weights: Vector, n_axes: int) -> Screen:
 def _quantiles(values: Vector, weights: Vector, levels: list[float]) -> Vector:
     order = values.argsort()
     shares = weights[order].cumsum()
-    return values[order[shares.searchsorted(np.multiply(levels, shares[-1] * (1 - 1e-12)))]]
+    return values.take(order[shares.searchsorted(np.multiply(levels, shares[-1] * (1 - 1e-12)))])

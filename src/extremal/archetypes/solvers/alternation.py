@@ -52,4 +52,5 @@ class Alternation(Run):
 def _statistics(block: Block, polytope: Polytope, centre: Vector) -> tuple[Matrix, Matrix, float]:
     S, losses, _ = polytope.project(block, warm=True)
     WS = S.T * block.weights
-    return WS @ S, WS @ block.values - np.outer(WS.sum(axis=1), centre), block.weights @ losses
+    SX = WS @ block.values - np.outer(WS.sum(axis=1), centre)
+    return WS @ S, SX, float(block.weights @ losses)

@@ -35,7 +35,9 @@ class Cloud:
         """Roughly the cost of a pass with k archetypes, in multiplications."""
         matrix = self.rows.matrix
         cells = self.rows.n_rows * self.rows.n_columns if matrix is None else matrix.size
-        return float(k * (cells * (8 if self.rows.is_sparse else 1) + 100 * self.rows.n_rows))
+        if self.rows.is_sparse:  # A stored cell costs more than a dense one.
+            cells = min(8 * cells, self.rows.n_rows * self.rows.n_columns)
+        return float(k * (cells + 100 * self.rows.n_rows))
 
     def locate(self, mixtures: Mixtures) -> Matrix:
         """The points that mixtures of the rows stand for."""

@@ -1,6 +1,6 @@
 """Ever larger stand-ins for the data, on which most of a fit's iterations are spent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,7 +34,8 @@ def sample_levels(cloud: Cloud, mass: float, k: int, seed: int, cap: float) -> l
     """
     rows = cloud.rows
     row_bytes = 8 * cloud.work(1) / rows.n_rows / (8 if rows.is_sparse else 1)
-    sizes, size = [], 200 + 50 * k
+    sizes: list[int] = []
+    size = 200 + 50 * k
     while size * _WORTHWHILE < rows.n_rows and (not sizes or size * row_bytes < 6 * SMALL_COPY):
         sizes.append(size)
         size *= _GROWTH
@@ -52,7 +53,7 @@ def sample_levels(cloud: Cloud, mass: float, k: int, seed: int, cap: float) -> l
 
 
 def _chance(block: Block, centre: Vector, typical: float, rate: float, cap: float) -> Vector:
-    distances = np.minimum(squared_distances(block.values, centre) / typical, cap)
+    distances: Vector = np.minimum(squared_distances(block.values, centre) / typical, cap)
     return rate * block.weights * (1 + distances) / 2
 
 
@@ -66,15 +67,16 @@ def in_span(cloud: Cloud) -> Cloud:
 
 
 def in_principal_axes(cloud: Cloud, k: int) -> Cloud:
-    """A dense sketch of a small cloud, in few enough columns for racing many starts."""
+    """A sketch of a small cloud, in few enough columns for racing many starts."""
     rows, count = cloud.rows, 16 + 2 * k
     values = rows.take(np.arange(rows.n_rows)) if rows.matrix is None else rows.matrix
     if rows.n_columns <= 3 * count + 30:
-        if rows.matrix is not None and not rows.is_sparse:
-            return cloud
-        axes = np.eye(rows.n_columns)
-    else:
-        axes = principal_axes(values, cloud.weights, cloud.centre, count)
+        return (
+            cloud
+            if rows.matrix is not None
+            else replace(cloud, rows=LocalRows(values, cloud.weights))
+        )
+    axes = principal_axes(values, cloud.weights, cloud.centre, count)
     return _moved(cloud, LocalRows(values @ axes - cloud.centre @ axes, cloud.weights))
 
 

@@ -55,7 +55,7 @@ class PooledPoints:
             self.points[:] = targets
             approach_all(self.pools, self.hull, offers, self.points)
             pulls = targets - self.points
-            distance, before = np.vdot(pulls, pulls), distance
+            distance, before = float(np.vdot(pulls, pulls)), distance
             if distance >= before:  # Only rounding had made the last offers look useful.
                 return
             beyond = (np.einsum("ij,ij->i", pulls, self.points) + slack) / self.reach

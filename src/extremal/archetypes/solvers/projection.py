@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.rows import Block, locate_cells, stored_cells, with_cells
 from ...core.types import Mask, Matrix, Values, Vector
@@ -75,7 +76,7 @@ class Polytope:
         C -= self.origin @ self.corners
         return C
 
-    def _losses(self, lengths: Vector, C: Matrix, S: Matrix, unseen: Vector | float) -> Vector:
+    def _losses(self, lengths: Vector, C: Matrix, S: Matrix, unseen: ArrayLike) -> Vector:
         """Squared residuals; `unseen` is the squared length of the fits in the missing cells."""
         fitted = np.einsum("ij,ij->i", S @ self.gram, S)
         losses: Vector = lengths - 2 * np.einsum("ij,ij->i", C, S) + fitted - unseen

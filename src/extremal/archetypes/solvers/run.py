@@ -113,7 +113,8 @@ class Mean(Run):
         self._shift = sums / self._mass
 
     def _advance(self, tol: float, enough: float, most: int) -> None:
-        self.losses = [max(self.cloud.total - self._mass * self._shift @ self._shift, 0.0)] * 2
+        gain = self._mass * float(self._shift @ self._shift)
+        self.losses = [max(self.cloud.total - gain, 0.0)] * 2
         self.grams = [np.array([[[self._mass]], [[0.0]]])]
 
     def _settled(self, tol: float, enough: float) -> bool:

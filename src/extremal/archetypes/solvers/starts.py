@@ -1,6 +1,6 @@
 """Ways to choose where a run begins.
 
-A start takes a small dense cloud, k and a generator. It returns k of the cloud's rows, or
+A start takes a small cloud, k and a generator. It returns k of the cloud's rows, or
 k points, which are then moved to the nearest points of the hull.
 """
 
@@ -13,8 +13,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from ...core.rows import Block
-from ...core.types import Indices, Matrix, Vector
+from ...core.rows import Block, dense
+from ...core.types import Indices, Mask, Matrix, Vector
 from .cloud import Cloud
 from .mixtures import Mixtures
 from .pooled import nearest_in_hull
@@ -33,7 +33,7 @@ class Candidates:
     def of(cls, cloud: Cloud) -> "Candidates":
         """All of a small cloud's eligible rows."""
         numbers = np.flatnonzero(cloud.eligible)
-        return cls(numbers, cloud.rows.take(numbers) - cloud.centre, cloud.weights[numbers])
+        return cls(numbers, dense(cloud.rows.take(numbers)) - cloud.centre, cloud.weights[numbers])
 
     @cached_property
     def lengths(self) -> Vector:
@@ -47,7 +47,7 @@ class Candidates:
         distances[distances < 1e-14 * scale] = 0.0
         return distances
 
-    def draw(self, odds: Vector | float, chosen: list[int], rng: Generator) -> int:
+    def draw(self, odds: Vector | Mask | float, chosen: list[int], rng: Generator) -> int:
         """One more candidate, with a chance proportional to its weight times its odds."""
         masses = self.weights * odds
         masses[chosen] = 0.0
