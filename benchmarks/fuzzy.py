@@ -22,8 +22,8 @@ from . import harness
 COUNTS, STARTS = range(2, 11), 5
 
 
-def blobs(n, p, spread=1.0):
-    return make_blobs(n, p, centers=6, cluster_std=spread, random_state=0)[0]
+def blobs(n, p, spread=1.0, groups=6, seed=0):
+    return make_blobs(n, p, centers=groups, cluster_std=spread, random_state=seed)[0]
 
 
 def cases(folder):
@@ -37,13 +37,11 @@ def cases(folder):
         "plane": (lambda: blobs(5_000, 2), 2.0),
         "wide-blobs": (lambda: blobs(5_000, 100), 2.0),
         "wider-blobs": (lambda: blobs(5_000, 500, 2.0), 2.0),
-        "mixtures": (lambda: harness.planted(10_000, 30, 4)[0], 2.0),
-        "shuttle": (stored("shuttle", harness.standardise), 2.0),
+        "loose-blobs": (lambda: blobs(5_000, 50, 3.0, groups=8, seed=7), 2.0),
+        "mixtures": (lambda: harness.planted(5_000, 30, 4)[0], 2.0),
         "samson": (stored("samson"), 2.0),
-        "blobs-1.5": (lambda: blobs(15_000, 9), 1.5),
-        "blobs-3": (lambda: blobs(5_000, 9), 3.0),
-        "letter": (stored("letter"), "auto"),
-        "mnist5k": (stored("mnist5k"), "auto"),
+        "crisp-blobs": (lambda: blobs(5_000, 9), 1.5),
+        "letter": (stored("letter", lambda X: X[:5_000]), "auto"),
         "small-blobs": (lambda: blobs(500, 9), 2.0),
         "body": (stored("body", harness.standardise), "auto"),
         "pbmc": (stored("pbmc"), "auto"),
@@ -87,7 +85,9 @@ def e1071(X, m, limit):
         script = Path(__file__).with_name("fuzzy_e1071.R")
         command = ["Rscript", script, data, len(X), COUNTS[-1], STARTS, m, output]
         try:
-            subprocess.run(map(str, command), check=True, timeout=limit + 1, preexec_fn=_cap_memory)
+            subprocess.run(
+                [*map(str, command)], check=True, timeout=limit + 1, preexec_fn=_cap_memory
+            )
         except subprocess.TimeoutExpired:
             return harness.Runs([limit], [], f"over {limit:.3g} s")
         numbers = np.fromfile(output)

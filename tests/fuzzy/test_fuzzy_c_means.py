@@ -119,6 +119,20 @@ def test_the_default_does_not_collapse_in_many_dimensions(seed):
     assert adjusted_rand_score(groups, model.labels_) == 1
 
 
+@pytest.mark.parametrize(("n", "p", "count"), [(3000, 15, 40), (6000, 200, 20)])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_default_finds_every_one_of_many_groups(n, p, count, seed):
+    X, groups = make_blobs(n, p, centers=count, cluster_std=p**0.5 / 2, random_state=seed)
+
+    assert adjusted_rand_score(groups, fit(X, count).labels_) > 0.995
+
+
+def test_groups_come_in_the_same_order_from_any_start():
+    labels = [FuzzyCMeans(3, n_init=1, random_state=seed).fit_predict(IRIS) for seed in range(6)]
+
+    assert len(np.unique(labels, axis=0)) == 1
+
+
 @pytest.mark.parametrize("p", [3, 40, 400])
 def test_auto_fuzziness_follows_the_collapse_rule(p):
     X, _ = make_blobs(500, p, centers=8, cluster_std=5.0, random_state=0)
@@ -219,8 +233,7 @@ def test_sparse_rows_equal_dense_ones():
     X = np.maximum(make_blobs(3000, 400, centers=3, random_state=0)[0] - 9, 0)
     dense, thin = fit(X), fit(sparse.csr_array(X))
 
-    order = dense.predict(thin.cluster_centers_)
-    np.testing.assert_allclose(thin.memberships_, dense.memberships_[:, order], atol=1e-5)
+    np.testing.assert_allclose(thin.memberships_, dense.memberships_, atol=1e-5)
     np.testing.assert_array_equal(dense.transform(sparse.csr_array(X)), dense.memberships_)
 
 

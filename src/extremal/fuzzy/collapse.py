@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import eigvalsh
+from scipy.spatial.distance import cdist
 
 from ..core.parameters import check_number, is_auto
 from ..core.rows import Block
 from ..core.types import Indices, Matrix
-from .solver import Problem, Run, best_start, squared_gaps
+from .solver import Problem, Run, best_run
 from .space import Space, dense_pieces
 
 # Beyond this, uᵐ underflows. All memberships are nearly equal long before.
@@ -50,7 +51,7 @@ def sure_fuzziness(problem: Problem, m: float) -> float:
 def count_distinct(run: Run, m: float) -> int:
     """The number of centres that do not lie on an earlier one."""
     limits = _MERGED * min(1.0, m - 1) * np.minimum.outer(run.spreads, run.spreads)
-    merged = np.tril(squared_gaps(run.centres, run.centres) <= limits, -1)
+    merged = np.tril(cdist(run.centres, run.centres, "sqeuclidean") <= limits, -1)
     return int((~merged.any(axis=1)).sum())
 
 
@@ -62,7 +63,7 @@ def working_fuzziness(problem: Problem, counts: Sequence[int], seeds: Indices, m
     value = choose_fuzziness("auto", problem)
     while value > sure and not problem.watch.expired():
         if value < m:
-            best = [runs[best_start(runs)] for runs in problem.solve(counts, seeds, value)]
+            best = [best_run(runs) for runs in problem.solve(counts, seeds, value)]
             if [count_distinct(run, value) for run in best] == list(counts):
                 return value
         value = _rounded((min(value, m) - 1) / 2)

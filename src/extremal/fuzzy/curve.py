@@ -20,7 +20,7 @@ from .estimator import FuzzyCMeans
 from .manifest import make_manifest
 from .result import AMDCurve, complete_rows
 from .seeds import arrange_seeds, derive_seeds
-from .solver import Problem, Run, best_start
+from .solver import Problem, Run, best_run, best_start
 
 
 def amd_curve(
@@ -100,10 +100,11 @@ def amd_curve(
         m = choose_fuzziness(fuzziness, problem)
         runs = dict(zip(counts, problem.solve(counts, seed_table, m), strict=True))
         _check_convergence(runs, watch)
-        fits = {}
-        for count, own in runs.items():
-            model = FuzzyCMeans(count, fuzziness=m, n_init=n_init, random_state=seed, **options)
-            fits[count] = model.set_params(n_jobs=n_jobs)._adopt(problem, own[best_start(own)], m)
+        options |= {"fuzziness": m, "n_init": n_init, "random_state": seed, "n_jobs": n_jobs}
+        fits = {
+            count: FuzzyCMeans(count, **options)._adopt(problem, best_run(own), m)
+            for count, own in runs.items()
+        }
         if data.rows.is_lazy and len(omitted):
             _cut_rows(fits.values(), complete_rows(data.rows.n_rows, omitted))
         _warn_if_merged(fits, problem, m, is_auto(fuzziness))

@@ -81,8 +81,7 @@ def gather_trials(points: Matrix, edges: Indices, fits: Indices) -> tuple[Matrix
     trials = np.zeros((packed[-1], points.shape[1]))
     for k in range(len(fits)):
         for j in range(packed[k + 1] - packed[k]):
-            for f in range(points.shape[1]):
-                trials[packed[k] + j, f] = points[COPIES * edges[fits[k]] + j, f]
+            _copy(trials[packed[k] + j], points[COPIES * edges[fits[k]] + j])
     return trials, packed
 
 
@@ -147,25 +146,28 @@ def _accept(
     p, slot = moments.shape[1] - 2, fit.n_pairs % _MEMORY
     trial, centres, gradient = own[_TRIAL], own[_CENTRES], own[_GRADIENT]
     step, change = own[_STEPS + slot], own[_CHANGES + slot]
-    fresh, curvature = fit.objective == np.inf, 0.0
+    fresh = fit.objective == np.inf
+    if not fresh:
+        _copy(step, trial)
+        _add(step, -1.0, centres)
+        _copy(change, gradient)
+    _copy(centres, trial)
     for j in range(len(mass)):
-        # A centre that no row belongs to has no gradient, and stays where it is.
-        weight = moments[j, p]
-        mass[j], scatter = max(weight / total, 1e-200), moments[j, p + 1]
+        centre, slope, sums = centres[j * p : (j + 1) * p], gradient[j * p :], moments[j]
+        weight, scatter = sums[p], sums[p + 1]
         for f in range(p):
-            i = j * p + f
-            slope = (weight * trial[i] - moments[j, f]) / total
-            scatter += trial[i] * (weight * trial[i] - 2.0 * moments[j, f])
-            if not fresh:
-                step[i], change[i] = trial[i] - centres[i], slope - gradient[i]
-                curvature += step[i] * change[i]
-            centres[i], gradient[i] = trial[i], slope
+            slope[f] = (weight * centre[f] - sums[f]) * (1.0 / total)
+            scatter += centre[f] * (weight * centre[f] - 2.0 * sums[f])
+        # A centre that no row belongs to has no gradient, and stays where it is.
+        mass[j] = max(weight / total, 1e-200)
         spread[j] = max(scatter, 0.0) / total / mass[j]
     fit.n_failures = 0
     if fresh:
         fit.reach = 1.0
         return True
-    fit.curvatures[slot] = curvature
+    for i in range(len(change)):
+        change[i] = gradient[i] - change[i]
+    fit.curvatures[slot] = curvature = _dot(step, change)
     fit.n_pairs = fit.n_pairs + 1 if curvature > 0 else 0
     return curvature > 0
 
@@ -193,9 +195,9 @@ def _retreat(own: Matrix, fit: np.record, mass: Vector, objective: float) -> Non
 def _step_along_gradient(own: Matrix, fit: np.record, mass: Vector, reach: float) -> None:
     trial, centres, gradient = own[_TRIAL], own[_CENTRES], own[_GRADIENT]
     p = len(trial) // len(mass)
+    _copy(trial, centres)
     for j in range(len(mass)):
-        for i in range(j * p, (j + 1) * p):
-            trial[i] = centres[i] - reach / mass[j] * gradient[i]
+        _add(trial[j * p : (j + 1) * p], -reach / mass[j], gradient[j * p :])
     fit.textbook = reach == 1.0
 
 
@@ -204,8 +206,7 @@ def _step_by_curvature(own: Matrix, fit: np.record, mass: Vector, work: Vector) 
     """The two-loop recursion of L-BFGS."""
     trial, centres, gradient = own[_TRIAL], own[_CENTRES], own[_GRADIENT]
     p, newest, kept = len(trial) // len(mass), fit.n_pairs - 1, min(fit.n_pairs, _MEMORY)
-    for i in range(len(trial)):
-        trial[i] = gradient[i]
+    _copy(trial, gradient)
     for age in range(kept):
         slot = (newest - age) % _MEMORY
         work[slot] = _dot(own[_STEPS + slot], trial) / fit.curvatures[slot]
@@ -245,3 +246,9 @@ def _dot(left: Vector, right: Vector) -> float:
 def _add(target: Vector, factor: float, values: Vector) -> None:
     for i in range(len(target)):
         target[i] += factor * values[i]
+
+
+@helper
+def _copy(target: Vector, values: Vector) -> None:
+    for i in range(len(target)):
+        target[i] = values[i]

@@ -18,8 +18,8 @@ from ..core.watch import Verbose, Watch, warn
 from .collapse import MergedCentresWarning, choose_fuzziness, count_distinct, working_fuzziness
 from .diagnostics import group_table
 from .seeds import derive_seeds
-from .solver import Problem, Run, best_start
-from .space import Space, labels_of, memberships_of, sweep_block
+from .solver import Problem, Run, best_run
+from .space import Space, assign_block, sweep_block
 
 
 class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
@@ -142,7 +142,7 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
             m = choose_fuzziness(self.fuzziness, problem)
             if is_auto(self.init):
                 [runs] = problem.solve([count], seeds, m)
-                run = runs[best_start(runs)]
+                run = best_run(runs)
             else:
                 run = problem.solve_from(self._given_start(problem), m)
             if not run.converged:
@@ -163,17 +163,15 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         if sparse.issparse(X):
             # scikit-learn's checks allow this method on sparse matrices only to classifiers.
             raise ValueError("For a sparse matrix, call transform: it gives the same memberships.")
-        return self._memberships(X)
+        return self._assign(X)[0]
 
     def predict(self, X: TableLike) -> Indices:
         """The group in which each row of `X` has its largest membership, counted from 0."""
-        with threads(self.n_jobs):
-            labels: Indices = self._checked(X).collect(labels_of, *self._model())
-        return labels
+        return self._assign(X)[1]
 
     def transform(self, X: TableLike) -> Any:
         """The memberships as features, named C1, C2, … where `set_output` asks for a frame."""
-        return self._memberships(X)
+        return self._assign(X)[0]
 
     def score(self, X: TableLike, y: None = None, sample_weight: Any = None) -> float:
         """Minus the objective on the rows of `X`, so that higher is better."""
@@ -249,11 +247,8 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         self.n_distinct_clusters_ = count_distinct(run, m)
         self.n_iter_, self.converged_ = run.n_iter, run.converged
         self._history = {"objective": run.history}
-        rows, model = problem.rows, self._model(problem.keep)
-        self.memberships_ = rows.collect(memberships_of, *model)
-        self.labels_ = (
-            rows.collect(labels_of, *model) if rows.is_lazy else self.memberships_.argmax(axis=1)
-        )
+        model = self._model(problem.keep)
+        self.memberships_, self.labels_ = problem.rows.collect(assign_block, *model)
         self.fit_time_ = problem.watch.elapsed
         self._remember_input(problem.data)
         return self
@@ -262,10 +257,10 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         """The arguments of the tasks that apply the fit to a block."""
         return self._space, keep, self._space.centre(self.cluster_centers_), self.fuzziness_
 
-    def _memberships(self, X: TableLike) -> Matrix:
+    def _assign(self, X: TableLike) -> tuple[Matrix, Indices]:
         with threads(self.n_jobs):
-            memberships: Matrix = self._checked(X).collect(memberships_of, *self._model())
-        return memberships
+            memberships, labels = self._checked(X).collect(assign_block, *self._model())
+        return memberships, labels
 
     def _checked(self, X: TableLike, sample_weight: Any = None) -> Rows:
         rows = self._read_new(X, sample_weight).rows

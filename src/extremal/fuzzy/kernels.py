@@ -99,8 +99,10 @@ def sweep(
 
 
 @kernel
-def write_memberships(tiles: Matrix, centres: Matrix, m: float, out: Matrix) -> None:
-    """Write the memberships of the rows into `out`."""
+def write_memberships(
+    tiles: Matrix, centres: Matrix, m: float, out: Matrix, labels: Indices
+) -> None:
+    """Write the rows' memberships into `out`, and the place of the first largest into `labels`."""
     c = len(centres)
     factors = _as_factors(centres)
     cells, scratch = _aligned((c + 3) * TILE), _aligned(2 * TILE)
@@ -118,10 +120,17 @@ def write_memberships(tiles: Matrix, centres: Matrix, m: float, out: Matrix) -> 
                     line[i] = _power(line[i], 1.0 / (m - 1.0))
             for i in range(TILE):
                 totals[i] += line[i]
-        rows = out[t * TILE : (t + 1) * TILE]
-        for i in range(len(rows)):
-            for j in range(c):
-                rows[i, j] = cells[j * TILE + i] / totals[i]
+        rows, groups = out[t * TILE : (t + 1) * TILE], labels[t * TILE :]
+        largest = scratch[:TILE]
+        _fill(largest, 0.0)
+        for j in range(c):
+            line = cells[j * TILE :]
+            for i in range(len(rows)):
+                line[i] /= totals[i]
+                groups[i] = j if line[i] > largest[i] else groups[i]
+                largest[i] = max(largest[i], line[i])
+            for i in range(len(rows)):
+                rows[i, j] = line[i]
 
 
 @kernel

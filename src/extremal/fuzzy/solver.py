@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import count, groupby
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from ..core.columns import describe_columns
 from ..core.inputs import Data
@@ -190,23 +192,29 @@ def best_start(runs: Sequence[Run]) -> int:
     return min(range(len(runs)), key=lambda i: (not runs[i].converged, runs[i].objective))
 
 
-def squared_gaps(left: Matrix, right: Matrix) -> Matrix:
-    """Squared distances between two sets of centres."""
-    return np.array([np.einsum("ij,ij->i", gaps, gaps) for gaps in (right - v for v in left)])
+def best_run(runs: Sequence[Run]) -> Run:
+    """The best start, with its groups from low values to high, early columns counting most.
+
+    Starts that tie but for rounding then give the same labels, whichever of them wins.
+    """
+    run = runs[best_start(runs)]
+    order = np.argsort(run.centres @ np.arange(1.0, run.centres.shape[1] + 1) ** -0.5)
+    return replace(run, centres=run.centres[order], spreads=run.spreads[order])
 
 
 def _follow_earlier_twins(descents: Descents, leaders: Indices) -> None:
     """Point each fit at the first one that has the same centres, in any order."""
-    objectives, sizes = descents.status["objective"], np.diff(descents.edges)
+    objectives = descents.status["objective"].tolist()
+    distinct: dict[int, list[int]] = {}
     for fit in np.unique(leaders).tolist():
-        alike = np.abs(objectives[:fit] - objectives[fit]) <= _SAME * objectives[fit]
-        alike &= (sizes[:fit] == sizes[fit]) & (leaders[:fit] == np.arange(fit))
-        for earlier in np.flatnonzero(alike).tolist():
-            gaps = squared_gaps(descents.centres(fit), descents.centres(earlier))
-            close = gaps <= _SAME * descents.spreads[descents.span(earlier)]
-            if (
-                close.any(axis=0).all()
-                and (close.sum(axis=0)[close.argmax(1)] == close.sum(1)).all()
-            ):
-                leaders[leaders == fit] = earlier
-                break
+        centres = descents.centres(fit)
+        earlier_fits = distinct.setdefault(len(centres), [])
+        for earlier in earlier_fits:
+            if abs(objectives[fit] - objectives[earlier]) <= _SAME * objectives[fit]:
+                gaps = cdist(descents.centres(earlier), centres, "sqeuclidean")
+                paired = gaps[linear_sum_assignment(gaps)]
+                if (paired <= _SAME * descents.spreads[descents.span(earlier)]).all():
+                    leaders[leaders == fit] = earlier
+                    break
+        else:
+            earlier_fits.append(fit)

@@ -109,16 +109,13 @@ def sweep_block(
     return sums, scores
 
 
-def memberships_of(block: Block, space: Space, keep: bool, centres: Matrix, m: float) -> Matrix:
-    """The memberships of a block's rows."""
-    memberships, start = np.empty((len(block), len(centres))), 0
+def assign_block(
+    block: Block, space: Space, keep: bool, centres: Matrix, m: float
+) -> tuple[Matrix, Indices]:
+    """The memberships of a block's rows, and each row's group."""
+    memberships, labels = np.empty((len(block), len(centres))), np.zeros(len(block), np.int64)
+    start = 0
     for tiles in space.tiles(block, keep):
-        write_memberships(tiles, centres, m, memberships[start:])
+        write_memberships(tiles, centres, m, memberships[start:], labels[start:])
         start += len(tiles) * TILE
-    return memberships
-
-
-def labels_of(block: Block, space: Space, keep: bool, centres: Matrix, m: float) -> Indices:
-    """Each row's group: the first of its largest memberships."""
-    labels: Indices = memberships_of(block, space, keep, centres, m).argmax(axis=1)
-    return labels
+    return memberships, labels

@@ -17,16 +17,16 @@ from ..core.types import Matrix, Vector
 from .kernels import TRIALS, make_tiles, merge_nearest, nearest_distances, spread_centres
 from .space import Space, can_keep_tiles, dense_pieces
 
-#: Starts are made in one way up to this many columns, and in another beyond it.
+#: Up to this many columns, work on a sample costs little.
 FEW_COLUMNS = 20
 _SAMPLE_SEED = 0
 # The first sample, in whole tiles nearly. It is halved for wide data, where rows are dear.
-_FIRST_SAMPLE, _WIDE, _ROWS_PER_CENTRE = 760, 64, 15
+_FIRST_SAMPLE, _ROWS_PER_CENTRE = 760, 15
 _GROWTH, _LARGEST_SAMPLE_CELLS = 8, 12_000_000
 _PILOT_ROWS, _PILOT_CENTRES = 150, 12
-_LARGEST_STRATIFIED, _OVERSAMPLING, _SKETCH_COLUMNS = 2000, 16, 12
+_LARGEST_STRATIFIED, _OVERSAMPLING, _SKETCH_COLUMNS = 2000, 16, 8
 # On a pool of fewer cells, a second thread would only wait for the interpreter.
-_THREADED = 20_000
+_THREADED = 10_000
 
 
 class Pool:
@@ -52,11 +52,11 @@ class Pool:
     def start(self, count: int, seed: int, greedy: bool) -> Matrix | None:
         """Centres spread over the rows; None if fewer than `count` rows are distinct.
 
-        In many columns all rows are about equally far apart, so k-means++ often picks twice in
-        one group and misses another. There it picks half as many again, and merges the nearest.
+        Among many groups or columns, k-means++ often picks twice in one group and misses
+        another. So it picks half as many again, and the nearest are merged.
         """
         p = self.points.shape[1]
-        for picks in (count + count // 2, count) if p > FEW_COLUMNS else (count,):
+        for picks in (count + count // 2, count) if greedy else (count,):
             centres, masses = np.zeros((picks, p)), np.zeros(picks)
             uniforms = np.random.default_rng(seed).random((2, picks, TRIALS))[int(greedy)]
             if spread_centres(self._tiles, self.points, uniforms, greedy, centres, masses):
@@ -108,7 +108,7 @@ class Ladder:
 
     def sizes(self, count: int) -> tuple[int, ...]:
         """The sizes of the samples for this many groups. The starts come from the first."""
-        size = _FIRST_SAMPLE // (2 if len(self._space.columns) > _WIDE else 1)
+        size = _FIRST_SAMPLE // (2 if len(self._space.columns) > FEW_COLUMNS else 1)
         while size < _ROWS_PER_CENTRE * count:
             size *= 2
         if 3 * size > self._n_rows:
@@ -157,7 +157,9 @@ class Ladder:
         axes[space.columns] /= space.scales[:, None]
         sketches = self._rows.derive(self._importance.sketch, size, axes)
         larger = draw(sketches, _SAMPLE_SEED, _wider_chance)
-        order = KDTree(larger.values[:, 1:], leafsize=_OVERSAMPLING).indices
+        order = KDTree(
+            larger.values[:, 1:], _OVERSAMPLING, compact_nodes=False, balanced_tree=False
+        ).indices
         chances = np.clip(larger.values[order, 0], 1 / _OVERSAMPLING, 1.0)
         picked = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0) > 0
         indices, weights = larger.indices[order], larger.weights[order] / chances
