@@ -47,7 +47,7 @@ def _read_grid(data: bytes, options: Options) -> Grid:
     head = sample(_records(io.BytesIO(data), separator), options.header)
     layout = find_layout(_without_comments(head, separator, options), options, "line")
     rows = _Rows(data, separator, layout, _columns_of_text(layout, options), options.missing)
-    require_room(16 * data.count(b"\n") * len(layout.names), "Its numbers")
+    require_room(24 * data.count(b"\n") * len(layout.names), "Its numbers")
     cells, notation = _parse_in_notation(rows, options)
     details = [_SEPARATORS.get(separator, f"separator {separator!r}")] * (len(layout.names) > 1)
     details += ["decimal comma"] * (notation.decimal == "," and b"," in data)
