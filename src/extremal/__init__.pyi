@@ -20,3 +20,8 @@ from .archetypes.reductions.robust import Bisquare as Bisquare
 from .archetypes.reductions.robust import Hampel as Hampel
 from .archetypes.reductions.robust import Huber as Huber
 from .archetypes.solvers.gradient import ProjectedGradient as ProjectedGradient
+from .archetypes.degeneracy import DegenerateArchetypesWarning as DegenerateArchetypesWarning
+from .selection.path import ArchetypePath as ArchetypePath
+from .selection.path import archetype_path as archetype_path
+from .diagnostics.bootstrap import Bootstrap as Bootstrap
+from .diagnostics.bootstrap import bootstrap as bootstrap

@@ -1,0 +1,124 @@
+"""Many fits of one model on data that are prepared once."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import clone
+
+from ..core.inputs import Data
+from ..core.parameters import draw_seed
+from ..core.rows import dense
+from ..core.threads import parallel_map, thread_count
+from ..core.types import Matrix, Seed, TableLike, Vector
+from ..core.watch import Watch
+from .model import ArchetypeModel
+from .prepared import Prepared
+from .solvers.mixtures import Mixtures
+from .solvers.settings import Fit
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# From about this many cells, the threads of one fit are kept busy by its blocks of rows.
+_FILLS_A_THREAD = 5e6
+
+
+@dataclass(frozen=True)
+class Refitter:
+    """An unfitted copy of a model, with its seed fixed, and the data as it has prepared them."""
+
+    template: ArchetypeModel
+    prepared: Prepared
+
+    @classmethod
+    def of(cls, estimator: ArchetypeModel, data: Data, random_state: Seed = None) -> "Refitter":
+        """Prepare `data`. `random_state` serves where the estimator has no seed of its own."""
+        template = clone(estimator)
+        if hasattr(template, "random_state"):
+            own = template.random_state
+            template.random_state = draw_seed(random_state if own is None else own)
+        return cls(template, template._prepare(data))
+
+    @classmethod
+    def of_fit(
+        cls, model: ArchetypeModel, X: TableLike, sample_weight: Any, random_state: Seed
+    ) -> "Refitter":
+        """Prepare the data of a fitted model again, and make sure that they are those."""
+        require_fit_on_data(model)
+        refitter = cls.of(model, model._read_new(X, sample_weight), random_state)
+        columns, n_rows = refitter.prepared.columns, model.compositions_.shape[0]
+        moved = np.abs(columns.mean - model._column_means) > 1e-6 * (columns.high - columns.low)
+        if refitter.prepared.data.rows.n_rows != n_rows or (moved & ~columns.constant).any():
+            raise ValueError(
+                f"These are not the {n_rows:,} rows that the model was fitted on. Pass the X and "
+                "the sample_weight of the fit, or fit the model to these data first."
+            )
+        return refitter
+
+    def reweighted(self, factors: Vector) -> "Refitter":
+        """The same, with each row's weight multiplied by its factor."""
+        return replace(self, prepared=self.prepared.reweighted(factors))
+
+    def solve(self, k: int, start: Mixtures | Matrix | None = None) -> tuple[ArchetypeModel, Fit]:
+        """A model of k archetypes that is not yet published, and what its solver found."""
+        model = copy(self.template)
+        model.n_archetypes = k
+        with Watch(type(model).__name__, getattr(model, "max_time", None)) as watch:
+            fit = model._solve(self.prepared, watch, start)
+        model.fit_time_ = watch.elapsed
+        return model, fit
+
+    def fit(self, k: int, start: Mixtures | Matrix | None = None) -> ArchetypeModel:
+        """A fitted model of k archetypes. It gives no warning, since it may be discarded."""
+        model, fit = self.solve(k, start)
+        model._publish(self.prepared, fit)
+        return model
+
+    def locate(self, model: ArchetypeModel) -> Matrix:
+        """A fitted model's archetypes in these working coordinates."""
+        head = self.prepared.data.rows.take(np.arange(min(3, self.prepared.data.rows.n_rows)))
+        ours, theirs = (dense(chart.convert(head)) for chart in (self.prepared.chart, model._chart))
+        size = np.nanmax(np.abs(ours), initial=0.0)
+        if ours.shape == theirs.shape and np.allclose(ours, theirs, 0, 1e-6 * size, equal_nan=True):
+            return model._working_archetypes
+        # The coordinates were drawn at random, as those of a low-rank kernel are.
+        return self.prepared.cloud.locate(Mixtures.of_matrix(model.coefficients_))
+
+    def each(
+        self, job: Callable[[Item], Result], items: Sequence[Item], watch: Watch, status: str
+    ) -> list[Result]:
+        """Run a job for each item, side by side unless one of them can use all the threads."""
+        finished = count(1)
+
+        def run(item: Item) -> Result:
+            result = job(item)
+            watch.report(status, next(finished), len(items))
+            return result
+
+        rows = self.prepared.cloud.rows
+        if rows.is_lazy or self.prepared.cloud.work(1) > _FILLS_A_THREAD * thread_count() * 4:
+            return [run(item) for item in items]
+        return parallel_map(run, items)
+
+
+def require_archetypes(model: Any, purpose: str) -> None:
+    """Refuse anything but an archetype model. `purpose` opens the message."""
+    if not isinstance(model, ArchetypeModel):
+        name = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
+        raise ValueError(
+            f"{purpose} takes an archetype model, such as ArchetypalAnalysis(); got {name}."
+        )
+
+
+def require_fit_on_data(model: ArchetypeModel) -> None:
+    """Refuse a model that is unfitted, or was given its archetypes."""
+    model._require_fit()
+    if not hasattr(model, "compositions_"):
+        raise ValueError(
+            "This model was given its archetypes, so it has no rows of its own. "
+            "Use transform or augment to place rows, or fit a model to the data."
+        )

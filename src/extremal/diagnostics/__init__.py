@@ -1,0 +1,1 @@
+"""Whether fitted archetypes can be trusted, and what they mean."""

@@ -1,0 +1,83 @@
+"""Other columns about the same rows, in whatever form the user has them."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..core.table import Table, sparse_to_frame
+from ..core.types import Frame, TableLike
+
+
+def as_pandas(table: Any) -> Frame:
+    """A frame, series, Table, dict, matrix or list as a pandas frame. Sparse data stay so."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, Table):
+        return pd.concat([table.labels.set_axis(table.values.index), table.values], axis=1)
+    if isinstance(table, pd.Series):
+        return table.to_frame("x0" if table.name is None else table.name)
+    if nw.dependencies.is_into_series(table):
+        table = nw.from_native(table, series_only=True).to_frame().to_native()
+    if nw.dependencies.is_into_dataframe(table):
+        frame = nw.from_native(table, eager_only=True)
+        return pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns})
+    if sparse.issparse(table):
+        matrix = sparse.csc_array(table, dtype=np.float64)
+        return sparse_to_frame(matrix, [f"x{j}" for j in range(table.shape[1])])
+    frame = pd.DataFrame(table)
+    return frame if isinstance(table, dict) else frame.infer_objects().add_prefix("x")
+
+
+def other_columns(name: str, given: Any, n_rows: int, labels: Any, X: TableLike = None) -> Frame:
+    """The parameter `name` as a frame for the rows with these `labels`, in their order.
+
+    `given` holds the values, or names columns of `X`.
+    """
+    names = [given] if isinstance(given, str) else given
+    if X is not None and isinstance(names, list | tuple | pd.Index):
+        whole = as_pandas(X) if isinstance(X, Table) or hasattr(X, "columns") else pd.DataFrame()
+        absent = [column for column in names if not np.isscalar(column) or column not in whole]
+        if not absent:
+            return whole[list(names)]
+        if len(names) != n_rows:
+            raise ValueError(
+                f"{name} must name columns of X or hold a value for each of the {n_rows:,} rows, "
+                f"but X has no column {absent[0]!r} and {name} has length {len(names):,}."
+            )
+    if given is None or np.isscalar(given):
+        raise ValueError(f"{name} must hold a value for each row; got {given!r}.")
+    frame = as_pandas(given)
+    if len(frame) != n_rows:
+        raise ValueError(
+            f"{name} has {len(frame):,} rows, but the data have {n_rows:,}. Pass the same rows."
+        )
+    order = row_order(labels, given.row_names if isinstance(given, Table) else _index(given))
+    return frame if order is None else frame.iloc[order]
+
+
+def one_column(name: str, given: Any, n_rows: int, labels: Any, X: TableLike = None) -> Any:
+    """Like `other_columns`, for a parameter that is one column; a pandas series."""
+    frame = other_columns(name, given, n_rows, labels, X)
+    if frame.shape[1] != 1:
+        raise ValueError(f"{name} must be one column, but has {frame.shape[1]}. Pick one.")
+    return frame.iloc[:, 0]
+
+
+def row_order(ours: Any, theirs: Any) -> Any:
+    """Where each of our rows lies among theirs, if both have the same labels in another order.
+
+    A plain range of numbers is no labelling: it is what `reset_index` leaves.
+    """
+    if ours is None or theirs is None or ours.equals(theirs):
+        return None
+    if not (ours.is_unique and theirs.is_unique):
+        return None
+    order = theirs.get_indexer(ours)
+    return None if (order < 0).any() else order
+
+
+def _index(given: Any) -> Any:
+    return given.index if isinstance(given, pd.DataFrame | pd.Series) else None

@@ -1,0 +1,56 @@
+"""Fit every k of a range, so that the loss never rises with k."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ..archetypes.model import ArchetypeModel
+from ..archetypes.refitting import Refitter
+from ..archetypes.solvers.mixtures import Mixtures
+from ..core.rows import Block, dense
+from ..core.sampling import draw_evenly
+from ..core.types import Matrix
+from ..core.watch import Watch
+
+# New archetypes start at the worst-fitted of about this many rows.
+_CANDIDATES = 4000
+
+
+def fit_range(refitter: Refitter, counts: Sequence[int], watch: Watch) -> dict[int, ArchetypeModel]:
+    """For each of the ascending counts, the better of a fresh fit and one grown from the last."""
+    falling = counts[::-1]  # The longest jobs first, so that the threads end together.
+    fresh = dict(zip(falling, refitter.each(refitter.fit, falling, watch, "fitting"), strict=True))
+    fits = {k: fresh[k] for k in counts}
+
+    def grow(step: tuple[int, int]) -> ArchetypeModel:
+        fewer, k = step
+        grown = refitter.fit(k, _grown_start(refitter, fits[fewer], k))
+        return grown if grown.rss_ < (1 - 1e-9) * fits[k].rss_ else fits[k]
+
+    steps = [(fewer, k) for fewer, k in pairwise(counts) if fewer > 1]
+    # A robust loss is least where most rows are disowned, so it is no guide between two fits.
+    # On streamed rows, a run that skips the samples takes more passes than a whole search.
+    if not (refitter.prepared.cloud.rows.is_lazy or hasattr(fresh[counts[0]], "robust_weights_")):
+        grown = refitter.each(grow, steps[::-1], watch, "growing each fit from the last")
+        fits.update(zip([k for _, k in steps[::-1]], grown, strict=True))
+    for fewer, k in steps:
+        if fits[k].rss_ > fits[fewer].rss_:
+            fits[k] = grow((fewer, k))
+    return fits
+
+
+def _grown_start(refitter: Refitter, model: ArchetypeModel, k: int) -> Mixtures | Matrix:
+    """The model's archetypes, and badly fitted rows to make up k."""
+    sample = draw_evenly(refitter.prepared.cloud.rows, k, _CANDIDATES)
+    if len(sample) < 2 * k:  # Most rows have weight 0.
+        sample = draw_evenly(refitter.prepared.cloud.rows, k, refitter.prepared.cloud.rows.n_rows)
+    _, losses, values = model._projector.project(Block(sample.values, sample.weights))
+    worst = np.argsort(-np.nan_to_num(losses), kind="stable")
+    wanted = k - len(model.archetypes_)
+    if hasattr(model, "robust_weights_"):  # The very worst are the outliers.
+        worst = np.roll(worst, -(len(worst) // 4))
+    chosen = worst[:wanted]
+    if hasattr(model, "coefficients_"):
+        return Mixtures.of_matrix(model.coefficients_) + Mixtures.of_rows(sample.indices[chosen])
+    return np.vstack([model._working_archetypes, dense(values[chosen])])

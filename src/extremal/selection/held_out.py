@@ -1,0 +1,67 @@
+"""How well a model predicts cells that it has not seen, in rows that it has not seen.
+
+A held-out row that is projected whole always fits better with more archetypes. So its
+composition is found from some of its cells, and judged on the others (Owen and Perry 2009).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..archetypes.model import ArchetypeModel
+from ..archetypes.refitting import Refitter
+from ..archetypes.solvers.projection import Projector
+from ..core.rows import Block, dense
+from ..core.types import Indices, Vector
+from ..core.watch import Watch
+
+# Each cell of a held-out row is hidden in one of this many rounds.
+_ROUNDS = 5
+_CELLS_AT_ONCE = 500_000
+
+
+def held_out_error(
+    refitter: Refitter, fits: dict[int, ArchetypeModel], n_folds: int, seed: int, watch: Watch
+) -> tuple[Vector, Vector]:
+    """For each fit, the squared error as a share of that of the mean, and its standard error."""
+    cloud, rng = refitter.prepared.cloud, np.random.default_rng(seed)
+    if cloud.rows.n_columns < 2:
+        raise ValueError("held_out predicts each column from the others, so it needs at least 2.")
+    folds = rng.permutation(cloud.rows.n_rows) % n_folds
+    rounds = rng.permutation(cloud.rows.n_columns)
+
+    def judge(fold: int) -> Vector:
+        training = refitter.reweighted(1.0 * (folds != fold))
+        if training.prepared.distinct_rows(max(fits)) < max(fits):
+            raise ValueError(
+                f"With a fold held out, too few distinct rows are left for {max(fits)} "
+                "archetypes. Use more folds, or fewer archetypes."
+            )
+        solved = [training.solve(k, fit._working_archetypes) for k, fit in fits.items()]
+        projectors = tuple(model._projector_of(fit.archetypes) for model, fit in solved)
+        tested = refitter.prepared.reweighted(1.0 * (folds == fold)).cloud.rows
+        return np.asarray(tested.total(_errors, projectors, rounds, cloud.centre))
+
+    errors = np.array(refitter.each(judge, range(n_folds), watch, "holding out folds"))
+    shares = errors[:, 1:] / (errors[:, 0].mean() or 1.0)
+    return shares.mean(axis=0), shares.std(axis=0, ddof=1) / np.sqrt(n_folds)
+
+
+def _errors(
+    block: Block, projectors: tuple[Projector, ...], rounds: Indices, centre: Vector
+) -> Vector:
+    """The weighted squared errors of the centre, and then of each projector."""
+    errors = np.zeros(1 + len(projectors))
+    tested, step = np.flatnonzero(block.weights), max(1, _CELLS_AT_ONCE // len(centre))
+    n_rounds = min(_ROUNDS, len(centre))
+    for first in range(0, len(tested), step):
+        rows = tested[first : first + step]
+        values, weights = dense(block.values[rows]), block.weights[rows]
+        errors[0] += weights @ np.nansum((values - centre) ** 2, axis=1)
+        for turn in range(n_rounds):
+            hidden = rounds % n_rounds == turn
+            masked = replace(block, values=np.where(hidden, np.nan, values), weights=weights)
+            for place, projector in enumerate(projectors, 1):
+                guesses = projector.project(masked).values[:, hidden]
+                errors[place] += weights @ np.nansum((guesses - values[:, hidden]) ** 2, axis=1)
+    return errors

@@ -1,0 +1,223 @@
+"""Fits over a range of k, with one table and a recommendation."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from ..archetypes.model import ArchetypeModel
+from ..archetypes.refitting import Refitter, require_archetypes
+from ..core.inputs import read_input
+from ..core.memory import require_memory
+from ..core.parameters import check_count, draw_seed
+from ..core.text import Summary
+from ..core.types import Frame, TableLike
+from ..core.watch import Watch, warn
+from ..diagnostics.bootstrap import stability_of
+from ..diagnostics.results import Result
+from .aic import adapted_aic, why_no_aic
+from .growth import fit_range
+from .held_out import held_out_error
+from .rule import recommend
+
+Metric: TypeAlias = Callable[[Any, TableLike], float]
+
+_USUAL_MOST, _USUAL_FOLDS, _USUAL_RESAMPLES = 10, 5, 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArchetypePath(Result):
+    """Fits by their number of archetypes; `path[k]` is one of them.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        Indexed by `n_archetypes`: `loss`, `r2`, `aic`, `n_iter` and `converged`, then
+        `held_out` with `held_out_se`, `stability` and the user's metrics, if asked for.
+    fits : dict of int to ArchetypeModel
+    best_k : int or None
+        The recommendation; None when there is no clear k.
+    reason : str
+        Why, in a sentence.
+    at_edge : bool
+        Whether the range may be too narrow to hold the best k.
+    suggested_k : int
+        A k to work with in any case: `best_k`, or else the bend of the curve.
+    notes : tuple of str
+        Why a column of the table is empty.
+    """
+
+    table: Frame
+    fits: dict[int, ArchetypeModel]
+    best_k: int | None
+    reason: str
+    at_edge: bool
+    suggested_k: int
+    notes: tuple[str, ...] = ()
+
+    def __getitem__(self, n_archetypes: int) -> ArchetypeModel:
+        if n_archetypes not in self.fits:
+            hint = f" {self.reason} See suggested_k." if n_archetypes is None else ""
+            raise KeyError(
+                f"No fit has n_archetypes={n_archetypes}. Choose from {list(self.fits)}.{hint}"
+            )
+        return self.fits[n_archetypes]
+
+    def __iter__(self) -> Any:
+        return iter(self.fits)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def summary(self) -> Summary:
+        """The recommendation and the table."""
+        title = f"{type(self[self.suggested_k]).__name__} with k = {_listed(list(self.fits))}"
+        return Summary(title, [self.reason, *self.notes], {"Fits by k": self.table})
+
+
+def archetype_path(
+    estimator: ArchetypeModel,
+    X: TableLike,
+    n_archetypes: int | Iterable[int] | None = None,
+    *,
+    sample_weight: Any = None,
+    held_out: bool | int = False,
+    stability: bool | int = False,
+    metrics: Metric | Mapping[str, Metric] | None = None,
+) -> ArchetypePath:
+    """Fit copies of `estimator` for a range of k, and recommend one.
+
+    The data are prepared once. Each k is fitted afresh and from the fit before it, so the
+    loss never rises with k.
+
+    Parameters
+    ----------
+    estimator : ArchetypeModel
+        Gives every setting but `n_archetypes`, including the seed, the threads and the
+        progress bar. Its limits apply to each fit.
+    X : array, sparse matrix, data frame or Table of shape (n, p)
+    n_archetypes : int or iterable of int, optional
+        The counts; one number K means 1 to K. The default is 1 to 10.
+    sample_weight : array of shape (n,), optional
+    held_out : bool or int, default False
+        Add the error on hidden cells of held-out rows, from this many folds. True means 5.
+    stability : bool or int, default False
+        Add the `bootstrap` stability of the least stable archetype, from this many resamples.
+        True means 20.
+    metrics : callable or dict of str to callable, optional
+        Add a column for each ``metric(model, X)``.
+
+    Returns
+    -------
+    ArchetypePath
+
+    Examples
+    --------
+    >>> import numpy as np, extremal as ex
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.dirichlet([0.5] * 4, 300) @ rng.normal(size=(4, 20))
+    >>> X += rng.normal(scale=0.1, size=X.shape)
+    >>> path = ex.archetype_path(ex.ArchetypalAnalysis(random_state=0), X, range(1, 8))
+    >>> path.best_k
+    4
+    >>> path[4].archetypes_.shape
+    (4, 20)
+    """
+    require_archetypes(estimator, "archetype_path")
+    counts, named = _counts(n_archetypes), _named(metrics)
+    n_folds = _repeats("held_out", held_out, _USUAL_FOLDS)
+    n_resamples = _repeats("stability", stability, _USUAL_RESAMPLES)
+    verbose = getattr(estimator, "verbose", "auto")
+    with estimator._threads(), Watch("archetype_path", verbose=verbose) as watch:
+        refitter = Refitter.of(estimator, read_input(X, sample_weight))
+        prepared, seed = refitter.prepared, draw_seed(getattr(refitter.template, "random_state", 0))
+        counts = _feasible(refitter, counts, n_archetypes is None)
+        fits = fit_range(refitter, counts, watch)
+        models = list(fits.values())
+        columns: dict[str, Any] = {
+            "loss": [model.rss_ for model in models],
+            "r2": [model.r2_ for model in models],
+            "aic": adapted_aic(models, prepared.data.rows, prepared.columns),
+            "n_iter": [model.n_iter_ for model in models],
+            "converged": [model.converged_ for model in models],
+        }
+        if n_folds:
+            errors = held_out_error(refitter, fits, n_folds, seed, watch)
+            columns["held_out"], columns["held_out_se"] = errors
+        if n_resamples:
+            columns["stability"] = [
+                stability_of(refitter, model, n_resamples, seed, watch).min() for model in models
+            ]
+        total = refitter.template._fitted_total(prepared)
+        losses = {k: model.rss_ for k, model in fits.items()}
+        verdict = recommend(losses, total, prepared.columns.n_rows, prepared.cloud.rows.n_columns)
+    for name, metric in named.items():
+        if name in columns:
+            raise ValueError(f"The table has a column {name!r} already. Give metrics as a dict.")
+        columns[name] = [metric(model, X) for model in models]
+    if unfinished := [k for k, model in fits.items() if not model.converged_]:
+        warn(
+            f"The fits with k = {_listed(unfinished)} were still improving when a limit ended "
+            "them. Raise max_iter or max_time.",
+            ConvergenceWarning,
+        )
+    obstacle = why_no_aic(models[0], prepared.columns)
+    return ArchetypePath(
+        pd.DataFrame(columns, pd.Index(counts, name="n_archetypes")),
+        fits,
+        notes=(f"There is no AIC: {obstacle}.",) if obstacle else (),
+        **vars(verdict),
+    )
+
+
+def _counts(given: Any) -> list[int]:
+    if given is None or isinstance(given, Integral):
+        return list(
+            range(1, 1 + check_count("n_archetypes", _USUAL_MOST if given is None else given))
+        )
+    counts = {check_count("n_archetypes", k) for k in given} if np.iterable(given) else None
+    if not counts:
+        raise ValueError(f"n_archetypes must list counts, such as range(1, 9); got {given!r}.")
+    return sorted(counts)
+
+
+def _feasible(refitter: Refitter, counts: list[int], may_shorten: bool) -> list[int]:
+    rows, distinct = refitter.prepared.cloud.rows, refitter.prepared.distinct_rows(counts[-1])
+    if distinct < counts[-1] and not may_shorten:
+        raise ValueError(
+            f"Cannot find {counts[-1]} archetypes in {distinct} distinct row(s) of positive "
+            f"weight. End n_archetypes at {distinct} or fewer."
+        )
+    counts = [k for k in counts if k <= distinct]
+    if not rows.is_lazy:
+        job = f"Keeping {len(counts)} fits of {rows.n_rows:,} rows"
+        size = 8 * rows.n_rows * (sum(counts) + len(counts) + counts[-1])
+        require_memory(size, job, "Try fewer values of k, or choose k on a sample of the rows.")
+    return counts
+
+
+def _repeats(name: str, given: Any, usual: int) -> int:
+    if isinstance(given, bool | np.bool_):
+        return usual if given else 0
+    return check_count(name, given, minimum=2)
+
+
+def _named(metrics: Any) -> dict[str, Metric]:
+    if callable(metrics):
+        name = getattr(metrics, "__name__", "")
+        return {name if name.isidentifier() else "metric": metrics}
+    if metrics is None or (isinstance(metrics, Mapping) and all(map(callable, metrics.values()))):
+        return dict(metrics or {})
+    raise ValueError(
+        f"metrics must be a function metric(model, X), or a dict of such; got {metrics!r}."
+    )
+
+
+def _listed(counts: list[int]) -> str:
+    if len(counts) > 2 and counts[-1] - counts[0] == len(counts) - 1:
+        return f"{counts[0]} to {counts[-1]}"
+    return ", ".join(map(str, counts))
