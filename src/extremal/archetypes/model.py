@@ -16,6 +16,7 @@ from ..core.text import Summary
 from ..core.threads import threads
 from ..core.types import Indices, Matrix, TableLike, Vector
 from ..core.watch import Watch, warn
+from .degeneracy import warn_of_degeneracy
 from .prepared import Chart, Prepared, centred_total
 from .solvers.mixtures import Mixtures
 from .solvers.projection import Polytope, Projector
@@ -183,6 +184,7 @@ class ArchetypeModel(TransformerMixin, Estimator):
             )
         fit = self._solve(prepared, watch, start)
         self._publish(prepared, fit)
+        warn_of_degeneracy(self, prepared)
         self.fit_time_ = watch.elapsed
         if not fit.converged:
             watch.warn_unconverged(fit.n_iter)

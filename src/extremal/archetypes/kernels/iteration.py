@@ -48,8 +48,8 @@ def take_aim(aim: Aim, centre: Vector, Y: Matrix, Z: Matrix, R: Matrix, reach: f
         for j in range(k):
             aim.directions[f, j], aim.directions[f, k + j] = Y[j, f], R[j, f]
     for j in range(k):
-        aim.offsets[j], aim.offsets[k + j] = dot(centre, Y[j]), dot(centre, R[j])
-        aim.floors[j] = dot(R[j], Z[j]) / reach
+        aim.offsets[j] = dot(centre, Y[j])
+        aim.floors[j] = dot(R[j], centre) + dot(R[j], Z[j]) / reach
         for other in range(j + 1):
             aim.gram[j, other] = aim.gram[other, j] = dot(Y[j], Y[other])
 

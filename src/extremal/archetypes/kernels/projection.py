@@ -4,7 +4,11 @@ import numpy as np
 
 from ...core.jit import helper, kernel
 from ...core.types import Indices, Mask, Matrix, Vector
+from .pivoting import pivot_rows
 from .simplex import Order, factorise, nearest_corner, solve
+
+# Pivoting costs k³ for each row, however few archetypes the row uses.
+_MOST_FOR_LANES = 22
 
 
 @helper
@@ -32,8 +36,12 @@ def project_rows(G: Matrix, C: Matrix, supports: Mask, S: Matrix) -> None:
     k = len(G)
     factor, scratch = np.empty((k + 1, k + 1)), np.empty((2, k + 1))
     order = np.empty(k + 1, np.uint32)
+    solved = np.zeros(len(C), np.bool_)
+    if 1 < k <= _MOST_FOR_LANES:
+        pivot_rows(G, C, supports, S, solved)
     for i in range(len(C)):
-        project_row(G, C[i], supports[i], S[i], factor, order, scratch)
+        if not solved[i]:
+            project_row(G, C[i], supports[i], S[i], factor, order, scratch)
 
 
 @kernel

@@ -9,6 +9,10 @@ from ...core.types import Indices, Mask, Matrix, Vector
 from .packed import Packed, row_add
 from .projection import project_rows
 
+_CHUNK_ROWS = 256
+# OpenBLAS has faster kernels, which copy nothing, for products of up to this many terms.
+_SMALL_PRODUCT = 1_000_000
+
 
 class Aim(NamedTuple):
     """What a pass is told. Archetypes Y and pulls R are measured from the data's centre.
@@ -16,9 +20,9 @@ class Aim(NamedTuple):
     Attributes
     ----------
     directions : p×2k, the columns of [Y; R]ᵀ
-    offsets : their products with the centre
+    offsets : the products of Y with the centre
     gram : YYᵀ
-    floors : the product with its pull that a row must beat to be of use to an archetype
+    floors : the product with its pull that a row, as it is stored, must beat to be of use to an archetype
     """
 
     directions: Matrix
@@ -67,31 +71,31 @@ def sweep(
         for place in range(n_offers):
             prices[j, place], offers[j, place] = needed[j], -1
 
-    # Chunks small enough to be still in cache for the second product.
-    chunk = min(n, max(64, min(512, 50_000 // p)))
-    products, fitted, weighted = (
-        np.empty((chunk, 2 * k)),
-        np.empty((chunk, k)),
-        np.empty((chunk, k)),
-    )
-    square, wide = np.empty((k, k)), np.empty((k, p))
+    chunk = min(n, _CHUNK_ROWS)
+    tile = _SMALL_PRODUCT // (2 * k * p) // 8 * 8
+    tile = chunk if tile < 16 else tile
+    products, fitted = np.empty((chunk, 2 * k)), np.empty((chunk, k))
+    weighted, square, wide = np.empty((chunk, k)), np.empty((k, k)), np.empty((k, p))
     for first in range(0, n, chunk):
         size = min(chunk, n - first)
         C, S, WS = products[:size], fitted[:size], weighted[:size]
+        rows = X.dense[first : first + size]
         if len(X.pointers):
             _sparse_products(X, first, aim.directions, C)
         else:
-            np.dot(X.dense[first : first + size], aim.directions, C)
-        for i in range(size):
-            for j in range(2 * k):
+            for i in range(0, size, tile):
+                np.dot(rows[i : i + tile], aim.directions, C[i : i + tile])
+        for j in range(k):
+            for i in range(size):
                 C[i, j] -= aim.offsets[j]
-        project_rows(aim.gram, C, supports[first : first + size], S)
-
-        for i in range(size):
-            for j in range(k):
-                WS[i, j] = weights[first + i] * S[i, j]
+            for i in range(size):
                 if C[i, k + j] > needed[j] and eligible[first + i]:
                     needed[j] = offer(prices[j], offers[j], C[i, k + j], first + i)
+        project_rows(aim.gram, C, supports[first : first + size], S)
+
+        for j in range(k):
+            for i in range(size):
+                WS[i, j] = weights[first + i] * S[i, j]
         np.dot(WS.T, S, square)
         _add(square, SS)
         if len(X.pointers):
@@ -100,8 +104,9 @@ def sweep(
                     if WS[i, j] > 0:
                         row_add(X, first + i, WS[i, j], SX[j])
         else:
-            np.dot(WS.T, X.dense[first : first + size], wide)
-            _add(wide, SX)
+            for i in range(0, size, 2 * tile):
+                np.dot(WS[i : i + 2 * tile].T, rows[i : i + 2 * tile], wide)
+                _add(wide, SX)
     return SS, SX, prices, offers
 
 

@@ -34,7 +34,7 @@ class Descent(Run):
         k, p = len(start), cloud.rows.n_columns
         self._work = cloud.work(k)
         self._pooled = PooledPoints(cloud, start)
-        self._aim = Aim(np.empty((p, 2 * k)), np.empty(2 * k), np.empty((k, k)), np.empty(k))
+        self._aim = Aim(np.empty((p, 2 * k)), np.empty(k), np.empty((k, k)), np.empty(k))
         self._gauges = np.array([np.inf, 0.5, 1.0, 0.0])
         Z = pulls = self._pooled.points
         if isinstance(after, Descent) and after._aim.directions.shape == (p, 2 * k):

@@ -1,0 +1,111 @@
+"""A number that is `WIDTH` numbers at once, so that one loop in a kernel serves as many rows.
+
+Numba vectorises only innermost loops, and has no such type. LLVM has, and maps it to whatever
+vector registers the machine offers. `Lanes` take + − × ÷ with each other and with floats.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+#: Exists only inside kernels.
+Lanes: TypeAlias = Any
+
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(f"Lanes{WIDTH}")
+
+
+_LANES = _LanesType()
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _operation(emit: Callable[..., Any], signature: Any) -> Any:
+    """The typing and the code of `emit(builder, *values)`, with floats spread over all lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *(_spread(builder, value) for value in values))
+
+    return signature, generate
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if value.type == _VECTOR:
+        return value
+    index = ir.IntType(32)
+    first = builder.insert_element(ir.Constant(_VECTOR, None), value, index(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, WIDTH), None))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    row = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [row])
+
+
+@intrinsic
+def load(typing: Any, table: Any, row: Any) -> Any:
+    """One row of a C-ordered float64 table with `WIDTH` columns."""
+    return _LANES(table, row), lambda *call: call[1].load(_address(*call), align=8, typ=_VECTOR)
+
+
+@intrinsic
+def store(typing: Any, table: Any, row: Any, lanes: Any) -> Any:
+    """Write one row of such a table."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)
+        builder.store(_spread(builder, values[2]), address, align=8)
+
+    return types.none(table, row, lanes), generate
+
+
+@intrinsic
+def spread(typing: Any, number: Any) -> Any:
+    """A float in every lane."""
+    return _operation(lambda builder, lanes: lanes, _LANES(types.float64))
+
+
+@intrinsic
+def if_above(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a > b, and `otherwise` in the rest."""
+
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+    return _operation(emit, _LANES(a, b, then, otherwise))
+
+
+@intrinsic
+def root(typing: Any, lanes: Any) -> Any:
+    """The square root."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.sqrt.v{WIDTH}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [lanes])
+
+    return _operation(emit, _LANES(lanes))
+
+
+def _define(operators: tuple[Any, Any], instruction: str) -> None:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(a, b, flags=("contract",))
+
+    for each in operators:
+        for kinds in ((_LANES, _LANES), (_LANES, types.float64), (types.float64, _LANES)):
+            lower_builtin(each, *kinds)(_operation(emit, None)[1])
+        type_callable(each)(lambda typing: lambda a, b: _LANES if _LANES in (a, b) else None)
+
+
+_define((operator.add, operator.iadd), "fadd")
+_define((operator.sub, operator.isub), "fsub")
+_define((operator.mul, operator.imul), "fmul")
+_define((operator.truediv, operator.itruediv), "fdiv")
