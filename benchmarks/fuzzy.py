@@ -38,7 +38,6 @@ def cases(folder):
         "wide-blobs": (lambda: blobs(5_000, 100), 2.0),
         "wider-blobs": (lambda: blobs(5_000, 500, 2.0), 2.0),
         "loose-blobs": (lambda: blobs(5_000, 50, 3.0, groups=8, seed=7), 2.0),
-        "mixtures": (lambda: harness.planted(5_000, 30, 4)[0], 2.0),
         "samson": (stored("samson"), 2.0),
         "crisp-blobs": (lambda: blobs(5_000, 9), 1.5),
         "letter": (stored("letter", lambda X: X[:5_000]), "auto"),

@@ -17,6 +17,7 @@ from ..core.columns import describe_columns
 from ..core.inputs import Data
 from ..core.parameters import check_count, check_number
 from ..core.rows import SMALL_COPY, Rows
+from ..core.threads import parallel_map, thread_count
 from ..core.types import Indices, Matrix, Vector
 from ..core.watch import Watch
 from .descent import COPIES, Descents, advance, gather_trials
@@ -26,6 +27,7 @@ from .starts import FEW_COLUMNS, Ladder, Pool
 # Samples are only a guide, and get a looser tolerance and a limit.
 _SAMPLE_TOL, _SAMPLE_PASSES = 1e-7, 60
 _RACE_TOL, _RACE_PASSES = 1e-4, 10
+_SHORT_PASS_CELLS = 1_000_000
 # A drawn start has no basin to be true to; a given one should end where the textbook would.
 _CAUTION_DRAWN, _CAUTION_GIVEN = 1e-2, 1e-6
 # Two fits are the same if their centres differ by this share of a group's mean squared radius.
@@ -88,11 +90,17 @@ class Problem:
 
     def solve(self, counts: Sequence[int], seeds: Indices, m: float) -> list[list[Run]]:
         """For each number of groups, the run from each seed in its column of `seeds`."""
-        runs: list[Run] = []
-        for wave in self._waves(counts, len(seeds)):
-            jobs = [(counts[column], int(seed)) for column in wave for seed in seeds[:, column]]
-            runs += self._solve_together(jobs, m)
-        return [runs[first : first + len(seeds)] for first in range(0, len(runs), len(seeds))]
+        n_init, runs = len(seeds), {}
+
+        def solve_columns(columns: list[int]) -> None:
+            jobs = [(counts[column], int(seed)) for column in columns for seed in seeds[:, column]]
+            found = self._solve_together(jobs, m)
+            for k, column in enumerate(columns):
+                runs[column] = found[k * n_init : (k + 1) * n_init]
+
+        for wave in self._waves(counts, n_init):
+            parallel_map(solve_columns, self._share_out(wave, counts))
+        return [runs[column] for column in range(len(counts))]
 
     def solve_from(self, centres: Matrix, m: float) -> Run:
         """The run from these centres, which are in the problem's space."""
@@ -142,6 +150,17 @@ class Problem:
                     wave = []
                 wave.append(position)
             yield wave
+
+    def _share_out(self, wave: list[int], counts: Sequence[int]) -> list[list[int]]:
+        """On small data a pass is too short to split, so each thread takes whole fits instead."""
+        if self.rows.is_lazy or self.rows.n_rows * (self.rows.n_columns + 8) > _SHORT_PASS_CELLS:
+            return [wave]
+        for size in self.ladder.sizes(counts[wave[0]]):
+            self.ladder.pool(size)  # Made now, so that the threads share it.
+        # Dealt back and forth, since the cost grows with the number of groups.
+        hands = min(thread_count(), len(wave))
+        dealt, lap = wave[::-1], 2 * hands
+        return [dealt[hand::lap] + dealt[lap - 1 - hand :: lap] for hand in range(hands)]
 
     def _finish(
         self, descents: Descents, fits: Indices, stage: _Stage, m: float, caution: float
