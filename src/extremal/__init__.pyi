@@ -25,3 +25,15 @@ from .selection.path import ArchetypePath as ArchetypePath
 from .selection.path import archetype_path as archetype_path
 from .diagnostics.bootstrap import Bootstrap as Bootstrap
 from .diagnostics.bootstrap import bootstrap as bootstrap
+from .archetypes.variants.biarchetypes import Biarchetypes as Biarchetypes
+from .archetypes.variants.directional import DirectionalArchetypes as DirectionalArchetypes
+from .archetypes.variants.functional import FunctionalArchetypes as FunctionalArchetypes
+from .archetypes.variants.kernel import KernelArchetypes as KernelArchetypes
+from .archetypes.variants.probabilistic import ProbabilisticArchetypes as ProbabilisticArchetypes
+from .archetypes.hull.archetypoids import Archetypoids as Archetypoids
+from .archetypes.hull.identity import IdentityErrors as IdentityErrors
+from .archetypes.hull.identity import VertexBound as VertexBound
+from .archetypes.hull.identity import identity_errors as identity_errors
+from .archetypes.hull.identity import vertex_bound as vertex_bound
+from .archetypes.hull.sivm import SiVM as SiVM
+from .archetypes.hull.vertices import hull_vertices as hull_vertices
