@@ -201,3 +201,21 @@ def test_uncorrelated_variables_give_the_largest_variances(k, constraint):
         model = SparsePCA(4, k, constraint=constraint, random_state=0)
         model.fit_covariance(np.diag(variances))
         assert model.explained_variance_ == pytest.approx(np.sort(variances)[::-1][:4])
+
+
+def test_equicorrelated_variables_have_their_known_bound():
+    X = np.eye(200)[:, :30]
+    model = SparsePCA(3, [12, 8, 9], scale=False, random_state=0).fit(X)
+    assert model.upper_bound_ == pytest.approx(3 / 199)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_that_rise_by_one_are_always_feasible(factors, seed):
+    X = factors(40, 12, seed) * np.logspace(-4, 4, 12)
+    model = SparsePCA(10, range(1, 11), constraint="uncorrelated", scale=False, max_time=0)
+
+    with pytest.warns(ConvergenceWarning):
+        scores = model.set_params(random_state=seed).fit_transform(X)
+
+    np.testing.assert_allclose(np.corrcoef(scores.T), np.eye(10), atol=1e-6)
+    assert np.all(np.count_nonzero(model.components_, axis=1) <= model.n_nonzero_)

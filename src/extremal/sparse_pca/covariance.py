@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from ..core.jit import kernel
 from ..core.rows import Block, Rows, dense
@@ -15,7 +15,7 @@ from ..core.types import Indices, Matrix, Values, Vector
 #: The most cells in what one block of rows returns, and in a temporary array.
 PANEL_CELLS = 2048**2
 # Up to this size a full eigendecomposition is quicker than Lanczos iterations.
-_SMALL_EIGENPROBLEM = 500
+_SMALL_EIGENPROBLEM = 300
 _SPARE_VECTORS, _MOST_LANCZOS_STEPS = 4, 1000
 # With more samples than this, exact strengths and eigenvalues would cost more than the search.
 _LARGEST_GRAM = 4096
@@ -60,8 +60,9 @@ class Covariance(ABC):
         p = len(self)
         if p > max(_SMALL_EIGENPROBLEM, 20 * (r + _SPARE_VECTORS)):
             return _block_lanczos(self, r)
-        values, vectors = linalg.eigh(self.block(np.arange(p)), subset_by_index=(p - r, p - 1))
-        return values[::-1], vectors.T[::-1]
+        # All of them, because LAPACK can return too few of a subset where eigenvalues repeat.
+        values, vectors = np.linalg.eigh(self.block(np.arange(p)))
+        return values[::-1][:r], vectors.T[::-1][:r]
 
 
 def _block_lanczos(covariance: Covariance, r: int) -> tuple[Vector, Matrix]:

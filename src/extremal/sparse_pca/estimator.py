@@ -18,7 +18,7 @@ from ..core.types import Frame, Indices, Matrix, Seed, TableLike, Vector
 from ..core.watch import Verbose, Watch
 from .limits import rank_up_to, upper_bound
 from .scores import CONSTRAINTS, Constraint, component_names, measure
-from .search import Limits
+from .search import Limits, Task
 from .shortlist import Solution
 from .solver import Components, solve
 from .sources import MATRIX_TOL, Source, from_data, from_matrix
@@ -52,7 +52,7 @@ class SparsePCA(TransformerMixin, Estimator):
         seed, more effort never gives less variance.
     max_iter : int, default 1000
         The most rounds.
-    tol : float, default 1e-4
+    tol : float, default 1e-3
         A relative gain in variance below this counts as fruitless.
     max_time : float or None, default None
         Seconds after which the search ends with the best components so far.
@@ -115,7 +115,7 @@ class SparsePCA(TransformerMixin, Estimator):
         ddof: int = 1,
         effort: float = 1.0,
         max_iter: int = 1000,
-        tol: float = 1e-4,
+        tol: float = 1e-3,
         max_time: float | None = None,
         feasibility_tol: float = 1e-10,
         random_state: Seed = None,
@@ -280,8 +280,8 @@ class SparsePCA(TransformerMixin, Estimator):
                 f"Cannot find {len(counts)} components: the covariance has rank {rank}, so the "
                 f"data vary in only {rank} direction(s). Set n_components to {rank} or fewer."
             )
-        uncorrelated = constraint == "uncorrelated"
-        found = solve(source.covariance, counts, uncorrelated, limits, seed, watch, start)
+        task = Task(source.covariance, counts, constraint == "uncorrelated")
+        found = solve(task, limits, seed, watch, start)
         self._publish(found, source, constraint)
         self.fit_time_ = watch.elapsed
         if not found.converged:

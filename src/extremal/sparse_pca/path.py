@@ -75,7 +75,7 @@ def sparsity_path(
     >>> from sklearn.datasets import load_wine
     >>> path = ex.sparsity_path(ex.SparsePCA(2, random_state=0), load_wine().data, [2, 4, 13])
     >>> path.table["share_of_pca"].round(2).tolist()
-    [0.49, 0.73, 1.0]
+    [0.49, 0.74, 1.0]
     """
     import pandas as pd
 

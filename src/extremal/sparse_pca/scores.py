@@ -169,7 +169,8 @@ def _read_loadings(loadings: Any, names: list[str] | None, p: int) -> Matrix:
 def _by_name(frame: Frame, names: list[str] | None, p: int) -> Frame:
     """The frame with one column per variable, in the order of the data."""
     if names is None:
-        return frame if frame.shape[1] == p and frame.shape[0] != p else frame.T
+        width = frame.shape[1]
+        return frame.T if width != p or list(frame.columns) == component_names(width) else frame
     for oriented in (frame.T, frame):
         known = oriented.columns.isin(names)
         if known.all():

@@ -28,6 +28,7 @@ from .kernels import (
     new_state,
 )
 from .shortlist import Scouts, Solution, descending, shortlist_size
+from .starts import nested_variables, single_variables
 
 # A cool and a warm walk leave the leading solution, and two more leave an independent challenger.
 _COOL, _WARM = 0.002, 0.02
@@ -41,6 +42,15 @@ _PATIENCE = 8
 _CONFIRMATION = 2
 # A challenger is replaced after this many rounds that gain less than `_PROGRESS`.
 _CHALLENGER_PATIENCE, _PROGRESS = 2, 1e-3
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to solve. The counts are in falling order."""
+
+    covariance: Covariance
+    counts: Indices
+    uncorrelated: bool
 
 
 @dataclass(frozen=True)
@@ -62,21 +72,15 @@ class Outcome:
 
 
 def search(
-    covariance: Covariance,
-    counts: Indices,
-    uncorrelated: bool,
-    limits: Limits,
-    seed: int,
-    watch: Watch,
-    start: Solution | None = None,
+    task: Task, limits: Limits, seed: int, watch: Watch, start: Solution | None = None
 ) -> Outcome:
     """Maximise the variance. Failing a feasible solution, the least infeasible is returned."""
-    if start is None and not uncorrelated:
-        start = _single_variables(covariance, counts)
-    values, total = [_feasible_value(start)], covariance.diagonal.sum()
+    resume = start is not None
+    start = start or _sure_start(task)
+    values, total = [_feasible_value(start)], task.covariance.diagonal.sum()
     marked, last_gain, fruitless = start, 0, 0
     with _alarm(watch) as halt:
-        rounds = _rounds(covariance, counts, uncorrelated, seed, start, halt)
+        rounds = _rounds(task, seed, start, resume, halt)
         while True:
             best, confirmed = next(rounds)
             done = len(values)
@@ -90,6 +94,15 @@ def search(
             watch.report(f"round {done}, {best.value / total:.3%} of the variance")
             if converged or done >= limits.max_iter or watch.expired():
                 return Outcome(best, values, converged)
+
+
+def _sure_start(task: Task) -> Solution | None:
+    if not task.uncorrelated:
+        return single_variables(task.covariance, task.counts)
+    nested = nested_variables(task.covariance, task.counts)
+    if nested is None:
+        return None
+    return _Arena(task, np.unique(nested.supports)).finish(nested)
 
 
 @contextmanager
@@ -107,18 +120,16 @@ def _alarm(watch: Watch) -> Iterator[Indices]:
 
 
 def _rounds(
-    covariance: Covariance,
-    counts: Indices,
-    uncorrelated: bool,
-    seed: int,
-    start: Solution | None,
-    halt: Indices,
+    task: Task, seed: int, start: Solution | None, resume: bool, halt: Indices
 ) -> Iterator[tuple[Solution, bool]]:
-    """After each round: the best solution, and whether a challenger has just found it again."""
+    """After each round: the best solution, and whether a challenger has just found it again.
+
+    Walks leave from `start` only if they `resume` it, or find nothing feasible themselves.
+    """
     rng = np.random.default_rng(seed)
-    arenas = _arenas(covariance, counts, uncorrelated, rng)
+    arenas = _arenas(task, rng)
     # The leader is the best before its exact finish, so that walks see only rounded numbers.
-    best, leader, challenger, stalls = start, start, None, 0
+    best, leader, challenger, stalls = start, start if resume else None, None, 0
     while True:
         known = [solution for solution in (leader, challenger) if solution is not None]
         arena, hints = arenas(known)
@@ -137,21 +148,23 @@ def _rounds(
             leader, finished = winner, arena.finish(winner)
             best = finished if _beats(finished, best) else best
         assert best is not None
+        assert leader is not None
+        leader = best if leader.defect > EXACT >= best.defect else leader
         yield best, caught_up and best.defect <= EXACT
 
 
 def _arenas(
-    covariance: Covariance, counts: Indices, uncorrelated: bool, rng: np.random.Generator
+    task: Task, rng: np.random.Generator
 ) -> Callable[[list[Solution]], tuple["_Arena", Indices]]:
     """What gives each round its variables: all of them, unless a shortlist is much shorter."""
-    if len(covariance) <= 1.25 * shortlist_size(counts):
-        whole = _Arena(covariance, np.arange(len(covariance)), counts, uncorrelated)
+    if len(task.covariance) <= 1.25 * shortlist_size(task.counts):
+        whole = _Arena(task, np.arange(len(task.covariance)))
         return lambda known: (whole, _NO_HINTS)
-    scouts = Scouts(covariance, counts, uncorrelated, rng)
+    scouts = Scouts(task.covariance, task.counts, task.uncorrelated, rng)
 
     def next_arena(known: list[Solution]) -> tuple[_Arena, Indices]:
         variables, hints = scouts.shortlist(known)
-        return _Arena(covariance, variables, counts, uncorrelated), hints
+        return _Arena(task, variables), hints
 
     return next_arena
 
@@ -159,15 +172,13 @@ def _arenas(
 class _Arena:
     """The problem on a shortlist of variables."""
 
-    def __init__(
-        self, covariance: Covariance, variables: Indices, counts: Indices, uncorrelated: bool
-    ) -> None:
-        self.variables, self.counts = variables, counts
+    def __init__(self, task: Task, variables: Indices) -> None:
+        covariance, self.counts, self.variables = task.covariance, task.counts, variables
         factor = covariance.factor(variables)
         table = covariance.block(variables) if factor is None else factor
         diagonal = covariance.diagonal[variables]
         self.exact = self.rounded = Problem(
-            table, factor is not None, diagonal, counts, uncorrelated
+            table, factor is not None, diagonal, task.counts, task.uncorrelated
         )
         if factor is None:
             table = _rounded(table)
@@ -219,26 +230,6 @@ def _rounded(block: Matrix) -> Matrix:
     table *= deviations / 2.0**17
     table *= deviations[:, None] / 2.0**17
     return table
-
-
-def _single_variables(covariance: Covariance, counts: Indices) -> Solution:
-    """The variables of most variance, one each: orthogonal loadings that always exist."""
-    chosen = descending(covariance.diagonal)[: len(counts)]
-    value = float(covariance.diagonal[chosen].sum())
-    return widen(Solution(chosen[:, None], np.ones((len(counts), 1)), value, 0.0), counts)
-
-
-def widen(solution: Solution, counts: Indices) -> Solution:
-    """The same loadings, with zeros added to the supports until they reach `counts`."""
-    shape = len(counts), int(counts.max())
-    supports, loadings = np.empty(shape, np.int64), np.zeros(shape)
-    for t, count in enumerate(counts):
-        used = solution.loadings[t] != 0
-        own = solution.supports[t, used]
-        supports[t] = own[0]
-        supports[t, :count] = np.concatenate([own, np.setdiff1d(np.arange(count), own)])[:count]
-        loadings[t, : len(own)] = solution.loadings[t, used]
-    return Solution(supports, loadings, solution.value, solution.defect)
 
 
 def _beats(new: Solution, old: Solution | None, margin: float = 1e-9) -> bool:

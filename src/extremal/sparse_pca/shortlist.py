@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ..core.jit import kernel
 from ..core.threads import parallel_map, stop_if_abandoned
-from ..core.types import Indices, Matrix, Sparse, Vector
+from ..core.types import Indices, Mask, Matrix, Sparse, Vector
 from .covariance import PANEL_CELLS, Covariance
 
 _TINY = np.finfo(float).tiny
@@ -143,7 +143,7 @@ class Scouts:
         pulls[:, solution.supports.ravel()] = 0.0
         return largest(pulls, min(pulls.shape[1], 2 * int(self.counts.max()) + 8))[0]
 
-    def _deflate(self, pulls: Matrix, rival: Solution, images: Matrix, avoided: Matrix) -> None:
+    def _deflate(self, pulls: Matrix, rival: Solution, images: Matrix, avoided: Mask) -> None:
         if self.uncorrelated:
             rows = rival.as_rows(pulls.shape[1])
             variances = np.maximum((rows @ images.T).diagonal(), _TINY)

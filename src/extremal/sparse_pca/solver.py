@@ -7,8 +7,9 @@ import numpy as np
 from ..core.types import Indices, Matrix
 from ..core.watch import Watch
 from .covariance import Covariance
-from .search import Limits, search, widen
+from .search import Limits, Task, search
 from .shortlist import Solution, descending
+from .starts import widen
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,10 @@ class Components:
 
 
 def solve(
-    covariance: Covariance,
-    counts: Indices,
-    uncorrelated: bool,
-    limits: Limits,
-    seed: int,
-    watch: Watch,
-    start: Solution | None = None,
+    task: Task, limits: Limits, seed: int, watch: Watch, start: Solution | None = None
 ) -> Components:
     """The best components found, feasible or not. `start` must keep within the counts."""
+    covariance, counts = task.covariance, task.counts
     p, solution = len(covariance), None
     if (counts == p).all():
         # Principal components are optimal under both constraints.
@@ -43,12 +39,12 @@ def solve(
         values, converged = [np.nan, float(variances.sum())], True
     else:
         start = None if start is None else widen(start, counts)
-        outcome = search(covariance, counts, uncorrelated, limits, seed, watch, start)
+        outcome = search(task, limits, seed, watch, start)
         solution, values, converged = outcome.best, outcome.values, outcome.converged
         loadings = solution.as_rows(p).toarray()
         _clear_rounding(loadings, covariance)
     loadings, images = np.array(loadings), covariance.multiply(loadings)
-    if not uncorrelated and solution is not None:
+    if not task.uncorrelated and solution is not None:
         _rotate_within_supports(loadings, images, counts)
         _clear_rounding(loadings, covariance)
     order = descending(np.einsum("ij,ij->i", loadings, images))
