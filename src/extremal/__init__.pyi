@@ -37,3 +37,17 @@ from .archetypes.hull.identity import identity_errors as identity_errors
 from .archetypes.hull.identity import vertex_bound as vertex_bound
 from .archetypes.hull.sivm import SiVM as SiVM
 from .archetypes.hull.vertices import hull_vertices as hull_vertices
+from .diagnostics.consistency import Consistency as Consistency
+from .diagnostics.consistency import consistency as consistency
+from .diagnostics.enrichment import Enrichment as Enrichment
+from .diagnostics.enrichment import enrichment as enrichment
+from .diagnostics.frames import augment as augment
+from .diagnostics.frames import glance as glance
+from .diagnostics.frames import tidy as tidy
+from .diagnostics.meaning import defining_rows as defining_rows
+from .diagnostics.meaning import distinguishing_features as distinguishing_features
+from .diagnostics.meaning import name_archetypes as name_archetypes
+from .diagnostics.meaning import nearest_rows as nearest_rows
+from .diagnostics.meaning import profiles as profiles
+from .diagnostics.permutation import SimplexTest as SimplexTest
+from .diagnostics.permutation import simplex_test as simplex_test

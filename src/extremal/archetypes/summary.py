@@ -1,17 +1,108 @@
 """An archetype model in a few sentences and tables."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..core.text import Summary
+from ..core.table import counted
+from ..core.text import Summary, format_number
+from ..core.types import Frame
+from .portrait import heaviest_rows, row_labels, sharpest_features
+
+_MOST_FEATURES, _NAMED = 30, 3
+# A row is pointed out from this multiple of the root-mean-square residual.
+_FAR = 5.0
 
 
 def summarise(model: Any) -> Summary:
     """The summary of a fitted `ArchetypeModel`."""
-    k, p = model.archetypes_.shape
-    table = pd.DataFrame(model.archetypes_.T, model._feature_labels, model.archetype_names_)
-    sentences = []
-    if hasattr(model, "r2_"):
-        sentences.append(f"They explain {model.r2_:.1%} of the variation (R² = {model.r2_:.4f}).")
-    return Summary(f"{k} archetypes in {p} columns", sentences, {"Archetypes": table})
+    (k, p), names = model.archetypes_.shape, model.archetype_names_
+    fitted = hasattr(model, "compositions_")
+    rows = f"{counted(model.compositions_.shape[0], 'row')} × " if fitted else ""
+    title = f"{type(model).__name__}: {counted(k, 'archetype')} in {rows}{counted(p, 'column')}"
+    features = sharpest_features(model, _MOST_FEATURES)
+    coordinates = pd.DataFrame(model.archetypes_.T, model._feature_labels, names)
+    if fitted:
+        coordinates.insert(k, "(mean)", model._column_means, allow_duplicates=True)
+    heading = "Archetypes"
+    if p > _MOST_FEATURES:
+        by_rank = features.groupby("archetype").cumcount().sort_values(kind="stable").index
+        shown = features["feature"][by_rank].unique()[:_MOST_FEATURES]
+        coordinates = coordinates[coordinates.index.isin(shown)]
+        heading = f"Archetypes, in the {len(shown)} columns that best tell them apart"
+    tables = {heading: coordinates}
+    if k > 1:
+        tables["What sets each apart"] = _overview(model, features)
+    if not fitted:
+        return Summary(title, ["The archetypes were given, not fitted."], tables)
+    return Summary(title, [*_fit_sentences(model), *_row_sentences(model)], tables)
+
+
+def _overview(model: Any, features: Frame) -> Frame:
+    table = pd.DataFrame(index=model.archetype_names_)
+    # Streamed rows would have to be read again.
+    if isinstance(getattr(model, "compositions_", None), np.ndarray):
+        table["share"] = np.nanmean(model.compositions_, axis=0).round(3)
+    telling = features[features["margin"] > 0].groupby("archetype").head(_NAMED)
+    table["features"] = _joined(telling, telling["direction"] + " " + telling["feature"])
+    if hasattr(model, "coefficients_"):
+        rows = heaviest_rows(model, _NAMED)
+        texts = [
+            f"{row}" if weight > 0.995 else f"{row} ({weight:.0%})"
+            for row, weight in zip(rows["row"], rows["weight"], strict=True)
+        ]
+        table["rows"] = _joined(rows, pd.Series(texts, rows.index))
+    return table.fillna("")
+
+
+def _joined(table: Frame, texts: Any) -> Any:
+    return texts.groupby(table["archetype"]).agg(", ".join).astype(object)
+
+
+def _fit_sentences(model: Any) -> Iterator[str]:
+    loss, r2 = model.rss_, model.r2_
+    yield f"The fit explains {r2:.1%} of the variation (R² = {r2:.4f}, loss {format_number(loss)})."
+    bound = getattr(model, "rss_lower_bound_", np.nan)
+    if len(model.archetypes_) > 1 and 0 <= bound <= loss and r2 < 1:
+        ceiling = 1 - (1 - r2) * bound / loss
+        yield (
+            f"No {len(model.archetypes_)} archetypes can explain more than {ceiling:.1%}, "
+            "the bound set by principal components."
+        )
+    if not model.converged_:
+        yield (
+            f"It had not converged after {counted(model.n_iter_, 'iteration')}: "
+            "raise max_iter or max_time."
+        )
+    if hasattr(model, "indices_"):
+        yield "Each archetype is one of the rows; indices_ holds their positions."
+
+
+def _row_sentences(model: Any) -> Iterator[str]:
+    weights, norms = getattr(model, "robust_weights_", None), model.residual_norms_
+    if not isinstance(norms, np.ndarray):
+        return
+    if weights is not None:
+        doubted = np.flatnonzero(weights < 0.5)
+        doubted = doubted[np.argsort(-norms[doubted], kind="stable")]
+        yield (
+            f"The fit is robust, and gives {counted(len(doubted), 'row')} under half weight"
+            f"{_naming(model, doubted)}. R² and the loss use these robust_weights_."
+        )
+        return
+    # Where most rows lie inside the archetypes, any residual would look large beside theirs.
+    outside = norms[norms > 0]
+    far = np.flatnonzero(norms > _FAR * np.sqrt(np.mean(outside**2))) if len(outside) else []
+    if len(far):
+        worst = np.asarray(far)[np.argsort(-norms[far], kind="stable")]
+        yield (
+            f"The archetypes describe {counted(len(far), 'row')} badly{_naming(model, worst)}, "
+            f"with over {_FAR:g} times the typical residual. See residual_norms_."
+        )
+
+
+def _naming(model: Any, positions: Any) -> str:
+    labels = [str(label) for label in row_labels(model._row_labels, positions[:_NAMED])]
+    return f" ({', '.join(labels)}{', …' * (len(positions) > _NAMED)})" if labels else ""

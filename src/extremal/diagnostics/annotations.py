@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.table import Table, sparse_to_frame
-from ..core.types import Frame, TableLike
+from ..core.table import Table, is_sparse_frame, sparse_to_frame
+from ..core.types import Frame, TableLike, Values
 
 
 def as_pandas(table: Any) -> Frame:
@@ -67,10 +67,7 @@ def one_column(name: str, given: Any, n_rows: int, labels: Any, X: TableLike = N
 
 
 def row_order(ours: Any, theirs: Any) -> Any:
-    """Where each of our rows lies among theirs, if both have the same labels in another order.
-
-    A plain range of numbers is no labelling: it is what `reset_index` leaves.
-    """
+    """Where each of our rows lies among theirs, if both have the same labels in another order."""
     if ours is None or theirs is None or ours.equals(theirs):
         return None
     if not (ours.is_unique and theirs.is_unique):
@@ -81,3 +78,24 @@ def row_order(ours: Any, theirs: Any) -> Any:
 
 def _index(given: Any) -> Any:
     return given.index if isinstance(given, pd.DataFrame | pd.Series) else None
+
+
+def is_numeric(dtype: Any) -> bool:
+    """Whether a pandas column of this type holds numbers, as opposed to categories."""
+    return bool(dtype.kind in "biuf")
+
+
+def numeric_values(frame: Frame) -> Values:
+    """Numeric columns as a matrix, which is sparse if they all are. Gaps are NaN."""
+    if is_sparse_frame(frame):
+        return sparse.csr_array(frame.sparse.to_coo(), dtype=np.float64)
+    return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def unused_columns(X: TableLike, used: list[str] | None) -> Frame:
+    """The columns of a frame or Table that a model does not read."""
+    frame = as_pandas(X) if used is not None else pd.DataFrame()
+    spare = ~frame.columns.isin(used or [])
+    if not (spare.any() and (isinstance(X, Table) or hasattr(X, "columns"))):
+        raise ValueError("X has no columns but those of the fit. Pass the columns to be tested.")
+    return frame.loc[:, spare]

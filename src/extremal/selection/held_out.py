@@ -4,6 +4,7 @@ A held-out row that is projected whole always fits better with more archetypes. 
 composition is found from some of its cells, and judged on the others (Owen and Perry 2009).
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,9 @@ def held_out_error(
 
     errors = np.array(refitter.each(judge, range(n_folds), watch, "holding out folds"))
     shares = errors[:, 1:] / (errors[:, 0].mean() or 1.0)
+    # A row's visible cells must at least determine its composition.
+    p = cloud.rows.n_columns
+    shares[:, np.array(list(fits)) - 1 > p - math.ceil(p / _ROUNDS)] = np.nan
     return shares.mean(axis=0), shares.std(axis=0, ddof=1) / np.sqrt(n_folds)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
+from ..archetypes.aic import adapted_aic, why_no_aic
 from ..archetypes.model import ArchetypeModel
 from ..archetypes.refitting import Refitter, require_archetypes
 from ..core.inputs import read_input
@@ -19,7 +20,6 @@ from ..core.types import Frame, TableLike
 from ..core.watch import Watch, warn
 from ..diagnostics.bootstrap import stability_of
 from ..diagnostics.results import Result
-from .aic import adapted_aic, why_no_aic
 from .growth import fit_range
 from .held_out import held_out_error
 from .rule import recommend

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..archetypes.model import ArchetypeModel
-from ..archetypes.prepared import Chart
-from ..archetypes.reductions.coordinates import Coordinates
-from ..archetypes.solvers.projection import Polytope, Projector
 from ..core.columns import Columns
 from ..core.rows import Block, Rows, dense
 from ..core.types import Matrix, Vector
+from .model import ArchetypeModel
+from .prepared import Chart
+from .reductions.coordinates import Coordinates
+from .solvers.projection import Polytope, Projector
 
 # Beyond this, inverting the covariance would cost more than the fits.
 _MOST_COLUMNS = 1000

@@ -1,0 +1,288 @@
+"""The rows, features and other measurements that say what each archetype is."""
+
+from collections import Counter
+from itertools import count
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..archetypes.model import ArchetypeModel
+from ..archetypes.portrait import heaviest_rows, row_labels, row_shares, sharpest_features
+from ..archetypes.refitting import require_archetypes, require_fit_on_data
+from ..archetypes.solvers.projection import Projector
+from ..core.inputs import check_weights
+from ..core.parameters import check_count, check_number
+from ..core.rows import Block, as_values, locate_cells, stored_cells, with_cells
+from ..core.types import Frame, Matrix, TableLike
+from .annotations import is_numeric, numeric_values, one_column, other_columns
+
+Model = TypeVar("Model", bound=ArchetypeModel)
+
+_PUREST = 10
+
+
+def defining_rows(model: ArchetypeModel, n: int | None = None) -> Frame:
+    """The rows of which each archetype is a mixture, heaviest first.
+
+    Parameters
+    ----------
+    model : ArchetypeModel
+        A fitted model that has `coefficients_`.
+    n : int, optional
+        The most rows to list for an archetype; all by default.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `archetype`, the `row`'s label, its `position`, and its `weight`. An archetype's
+        weights sum to 1.
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> model = ex.ArchetypalAnalysis(2, random_state=0).fit([[3.0], [0.0], [9.0], [4.0]])
+    >>> ex.defining_rows(model)["row"].tolist()
+    [1, 2]
+    """
+    require_archetypes(model, "defining_rows")
+    return heaviest_rows(model, None if n is None else check_count("n", n))
+
+
+def distinguishing_features(model: ArchetypeModel, n: int | None = 5) -> Frame:
+    """The features in which each archetype lies furthest beyond all the others.
+
+    Parameters
+    ----------
+    model : ArchetypeModel
+    n : int or None, default 5
+        The number of features to list for each archetype; None lists all that vary.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `archetype`, `feature`, `direction` ("high" or "low"), the archetype's `value`, its
+        `z_score` in the data, and its `margin` over the next archetype in standard deviations.
+        The margin is negative where the archetype lies between others.
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> from sklearn.datasets import load_iris
+    >>> model = ex.ArchetypalAnalysis(3, scale=True, random_state=0).fit(load_iris().data)
+    >>> ex.distinguishing_features(model, 1)[["feature", "direction"]].values.tolist()
+    [['x1', 'low'], ['x1', 'high'], ['x2', 'high']]
+    """
+    require_archetypes(model, "distinguishing_features")
+    model._require_fit()
+    return sharpest_features(model, None if n is None else check_count("n", n))
+
+
+def nearest_rows(model: ArchetypeModel, X: TableLike, n: int = 5) -> Frame:
+    """The rows of `X` that are nearest to each archetype, in the fitted metric.
+
+    A row far outside the archetypes has a pure composition, but is not near.
+
+    Parameters
+    ----------
+    model : ArchetypeModel
+    X : table of shape (m, p)
+        The data of the fit, or new rows.
+    n : int, default 5
+
+    Returns
+    -------
+    pandas.DataFrame
+        `archetype`, the `row`'s label, its `position`, and its `distance`.
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> X = [[3.0], [0.0], [9.0], [4.0]]
+    >>> ex.nearest_rows(ex.ArchetypalAnalysis(2, random_state=0).fit(X), X, 2)["row"].tolist()
+    [1, 0, 2, 3]
+    """
+    require_archetypes(model, "nearest_rows")
+    n = check_count("n", n)
+    with model._threads():
+        parts = model._chart_rows(X).total(_nearest_in_block, _corners(model), n)
+    distances, positions = (np.concatenate(part) for part in zip(*parts, strict=True))
+    best = np.argsort(distances, axis=0, kind="stable")[:n]
+    distances, positions = (
+        np.take_along_axis(a, best, 0).T.ravel() for a in (distances, positions)
+    )
+    table = {
+        "archetype": np.repeat(model.archetype_names_, len(best)),
+        "row": row_labels(model._read_new(X).labels, positions),
+        "position": positions,
+        "distance": distances,
+    }
+    return pd.DataFrame(table).dropna(subset="distance").reset_index(drop=True)
+
+
+def distances_to_archetypes(model: ArchetypeModel, X: TableLike) -> Matrix:
+    """Each row's distance from each archetype: n×k, and NaN for a row that is all gaps."""
+    with model._threads():
+        return np.asarray(model._chart_rows(X).collect(_distances, _corners(model)))
+
+
+def profiles(model: ArchetypeModel, other: Any, *, sample_weight: Any = None) -> Frame:
+    """The archetypes in other measurements of the same rows: ``coefficients_ @ other``.
+
+    After a fit on principal components, say, this gives each archetype's genes.
+
+    Parameters
+    ----------
+    model : ArchetypeModel
+        A fitted model that has `coefficients_`.
+    other : array, sparse matrix, series, data frame or Table with n rows
+        A column that is not numeric gives the share of each of its values. Missing cells are
+        left out. Rows that have the labels of the fit may come in any order.
+    sample_weight : array of shape (n,), optional
+        The weights of the fit. They matter only with `delta`, which stretches about the mean.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per archetype.
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> model = ex.ArchetypalAnalysis(2, random_state=0).fit([[3.0], [0.0], [9.0]])
+    >>> ex.profiles(model, {"price": [5, 1, 20]})["price"].tolist()
+    [1.0, 20.0]
+    """
+    require_archetypes(model, "profiles")
+    shares = row_shares(model, "profiles")
+    k, n = shares.shape
+    if sparse.issparse(other) or (isinstance(other, np.ndarray) and other.ndim == 2):
+        matrix = other.dtype.kind in "biuf" and other.shape[0] == n
+    else:
+        matrix = False
+    if matrix:
+        values = sparse.csr_array(other) if sparse.issparse(other) else other
+        names, stretched = [f"x{j}" for j in range(other.shape[1])], np.ones(other.shape[1], bool)
+    else:
+        values, names, stretched = _encoded(other_columns("other", other, n, model._row_labels))
+    used = np.unique(shares.indices)
+    result = _weighted_means(shares[:, used].toarray(), values[used])
+    reach = float(model.coefficients_.sum()) / k
+    if abs(reach - 1) > 1e-9:
+        weights = check_weights(sample_weight, n)
+        mean = _weighted_means((np.ones(n) if weights is None else weights)[None], values)
+        result = np.where(stretched, mean + reach * (result - mean), result)
+    return pd.DataFrame(result, pd.Index(model.archetype_names_, name="archetype"), names)
+
+
+def name_archetypes(model: Model, labels: Any, *, min_share: float = 0.2) -> Model:
+    """Rename each archetype, in place, after the labels of the rows that define it.
+
+    An archetype that mixes several labels gets them all, largest first. Where archetypes are
+    not mixtures of rows, the ten rows with the purest compositions stand in.
+
+    Parameters
+    ----------
+    model : ArchetypeModel
+    labels : array or series of shape (n,)
+        One for each row of the fit.
+    min_share : float, default 0.2
+        The share of an archetype from which a label is part of its name.
+
+    Returns
+    -------
+    The model.
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris()
+    >>> model = ex.ArchetypalAnalysis(3, scale=True, random_state=0).fit(iris.data)
+    >>> ex.name_archetypes(model, iris.target_names[iris.target]).archetype_names_
+    ['setosa–versicolor', 'setosa', 'virginica']
+    """
+    require_archetypes(model, "name_archetypes")
+    require_fit_on_data(model)
+    min_share = check_number("min_share", min_share, high=1.0, above=True)
+    column = one_column("labels", labels, model.compositions_.shape[0], model._row_labels)
+    rows = heaviest_rows(model, None) if hasattr(model, "coefficients_") else _purest_rows(model)
+    rows["label"] = column.iloc[rows["position"]].to_numpy()
+    names = dict(zip(model.archetype_names_, model.archetype_names_, strict=True))
+    for archetype, own in rows.dropna(subset="label").groupby("archetype"):
+        shares = own.groupby("label", sort=False)["weight"].sum() / own["weight"].sum()
+        shares = shares.sort_values(ascending=False, kind="stable")
+        names[archetype] = "–".join(map(str, shares.index[: max(1, sum(shares >= min_share))]))
+    return model.rename(_numbered(list(names.values())))
+
+
+def _corners(model: ArchetypeModel) -> tuple[Projector, ...]:
+    """Projectors on single archetypes, whose losses are distances in any model's own sense."""
+    model._require_fit()
+    return tuple(model._projector_of(point[None]) for point in model._working_archetypes)
+
+
+def _distances(block: Block, corners: tuple[Projector, ...]) -> Matrix:
+    losses = np.column_stack([corner.project(block).losses for corner in corners])
+    if np.isnan(cells := stored_cells(block.values)).any():
+        # Else the rows with most gaps would be nearest to everything.
+        rows, _ = locate_cells(block.values, np.flatnonzero(np.isnan(cells)))
+        p = block.values.shape[1]
+        losses *= p / np.maximum(p - np.bincount(rows, minlength=len(block)), 1)[:, None]
+    return np.sqrt(losses)
+
+
+def _nearest_in_block(block: Block, corners: tuple[Projector, ...], n: int) -> list[Any]:
+    distances = _distances(block, corners)
+    best = np.argsort(distances, axis=0, kind="stable")[:n]
+    return [(np.take_along_axis(distances, best, 0), best + block.start)]
+
+
+def _encoded(frame: Frame) -> tuple[Any, list[Any], Any]:
+    """A matrix of the numbers and an indicator for each level; its names; which are numbers."""
+    numeric = np.array([is_numeric(dtype) for dtype in frame.dtypes])
+    if numeric.all():
+        return numeric_values(frame), list(frame.columns), numeric
+    parts = [sparse.csr_array(numeric_values(frame.loc[:, numeric]))]
+    names = list(frame.columns[numeric])
+    for name, column in frame.loc[:, ~numeric].items():
+        codes, levels = pd.factorize(column, sort=True)
+        rows = np.flatnonzero(codes >= 0)
+        shape = len(frame), len(levels)
+        parts.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape))
+        names += [f"{name}={level}" for level in levels]
+    return sparse.hstack(parts, format="csr"), names, np.arange(len(names)) < numeric.sum()
+
+
+def _weighted_means(weights: Matrix, values: Any) -> Matrix:
+    """A mean over the observed cells for each row of weights."""
+    values = as_values(values)
+    cells = stored_cells(values)
+    gaps = np.isnan(cells)
+    if not gaps.any():
+        return np.asarray(weights @ values / weights.sum(axis=1, keepdims=True))
+    totals = weights.sum(axis=1, keepdims=True)
+    observed = totals - weights @ with_cells(values, 1.0 * gaps)
+    sums = weights @ with_cells(values, np.where(gaps, 0.0, cells))
+    return np.asarray(sums / np.where(observed > 1e-12 * totals, observed, np.nan))
+
+
+def _purest_rows(model: ArchetypeModel) -> Frame:
+    compositions = np.asarray(model.compositions_)
+    purest = np.argsort(-compositions, axis=0, kind="stable")[:_PUREST]
+    rows = {
+        "archetype": np.repeat(model.archetype_names_, len(purest)),
+        "position": purest.T.ravel(),
+        "weight": np.take_along_axis(compositions, purest, 0).T.ravel(),
+    }
+    return pd.DataFrame(rows)
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """The names, with a number after each of those that repeat."""
+    repeats, result = Counter(names), list(names)
+    for j, name in enumerate(names):
+        if repeats[name] > 1:
+            result[j] = next(f"{name} {i}" for i in count(1) if f"{name} {i}" not in result)
+    return result
