@@ -51,3 +51,6 @@ from .diagnostics.meaning import nearest_rows as nearest_rows
 from .diagnostics.meaning import profiles as profiles
 from .diagnostics.permutation import SimplexTest as SimplexTest
 from .diagnostics.permutation import simplex_test as simplex_test
+from .archetypes.nmf.estimator import ArchetypalNMF as ArchetypalNMF
+from .archetypes.nmf.experiment import make_mixtures as make_mixtures
+from .archetypes.nmf.experiment import recovery_error as recovery_error

@@ -153,7 +153,7 @@ def best_entrant(
 
 @kernel
 def best_subset(gram: Matrix, weights: Vector, best: Indices, limit: float, work: _Work) -> float:
-    """Try every set of k rows. If one beats `limit`, write the best into `best`; return its loss."""
+    """Try every set of k rows, and write the best into `best` if its loss beats `limit`."""
     n, k = len(gram), len(best)
     subset, order = np.arange(k), np.arange(n)
     while True:

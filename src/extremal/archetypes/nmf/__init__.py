@@ -1,0 +1,1 @@
+"""Non-negative matrix factorisation by archetypes that may leave the hull of the rows."""

@@ -1,0 +1,192 @@
+"""The default solver: L-BFGS on the archetypes alone, projected on their floor.
+
+Within the archetypes' span the objective is nearly flat, since compositions absorb a move, while
+across it the curvature is about SᵀWS + λ. The two get separate scales.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.jit import kernel
+from ...core.types import Matrix, Vector
+from ...core.watch import Watch
+from ..kernels.packed import dot
+from .objective import Problem, Survey, Surveyor
+
+_MEMORY = 20
+# The objective has settled once this many iterations together gain next to nothing.
+_WINDOW = 8
+_MOST_HALVINGS = 25
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where a run ended, with the loss and the objective at its start and after each step."""
+
+    survey: Survey
+    losses: list[float]
+    values: list[float]
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When a run stops."""
+
+    tol: float
+    max_iter: int
+    watch: Watch
+
+    def settled(self, values: list[float], survey: Survey, weight: float, total: float) -> bool:
+        """Whether the last steps gained less than `tol` of what is still in play.
+
+        That is the penalty, not the objective, most of which is noise that no archetypes fit.
+        """
+        stake = weight * survey.overhang + 1e-2 * survey.loss
+        gain = values[-1 - _WINDOW] - values[-1] if len(values) > _WINDOW else values[-1]
+        return gain <= self.tol * stake + 1e-14 * total
+
+    def reached(self, values: list[float]) -> bool:
+        """Whether steps or time are used up."""
+        return len(values) > self.max_iter or self.watch.expired()
+
+
+class QuasiNewton:
+    """Archetypes and what has been learnt of the curvature, kept from one penalty to the next."""
+
+    def __init__(self, problem: Problem, H: Matrix, after: "QuasiNewton | None" = None) -> None:
+        H = problem.feasible(H)
+        self.problem, self._surveyor = problem, Surveyor(problem.cloud, H)
+        self.survey = self._surveyor(H)
+        # Changes of H, of the slopes and of the excess: the last two combine for any penalty.
+        self._changes = np.zeros((3, _MEMORY, H.size)) if after is None else after._changes
+        self._count: int = 0 if after is None else after._count
+
+    def run(self, penalty: float, limits: Limits) -> Outcome:
+        """Minimise the objective with λ = `penalty` times the rows' weight."""
+        weight, total = penalty * self.problem.mass, self.problem.cloud.total
+        losses, values = [self.survey.loss], [self.survey.value(weight)]
+        while not (converged := limits.settled(values, self.survey, weight, total)):
+            if limits.reached(values):
+                break
+            if not self._step(weight):
+                if converged := self._count == 0:  # Not even the gradient leads downhill.
+                    break
+                self._count = 0
+                continue
+            losses.append(self.survey.loss)
+            values.append(self.survey.value(weight))
+            limits.watch.report(f"penalty {penalty:.3g}, iteration {len(values) - 1}")
+        return Outcome(self.survey, losses, values, converged)
+
+    def _step(self, weight: float) -> bool:
+        """Take one step with a backtracking line search. Returns whether it gained anything."""
+        old, floor = self.survey, self.problem.floor
+        gradient = old.gradient(weight)
+        free = np.ones(old.H.shape) if floor is None else 1.0 * ((floor < old.H) | (gradient < 0))
+        direction = _direction(
+            old.H, old.overlaps, gradient, free, self._changes, self._count, weight
+        )
+        length, before = 1.0, old.value(weight)
+        for _ in range(_MOST_HALVINGS):
+            H = self.problem.feasible(old.H - length * direction)
+            promised = -2 * float(np.vdot(gradient, H - old.H))
+            if abs(promised) <= 1e-15 * self.problem.cloud.total:
+                return False
+            if promised < 0:  # The floor has cut off the useful part of the step.
+                length /= 4
+                continue
+            new = self._surveyor(H)
+            gain = before - new.value(weight)
+            if gain >= 1e-4 * promised:
+                slot = self._changes[:, self._count % _MEMORY].reshape(3, *H.shape)
+                slot[:] = H - old.H, new.slopes - old.slopes, new.excess - old.excess
+                self.survey, self._count = new, self._count + 1
+                return True
+            length *= max(0.1, promised / (2 * (promised - gain)))
+        return False
+
+
+@kernel
+def _span(H: Matrix) -> Matrix:
+    """Orthonormal rows that span the edges of H, and zeros where an edge adds nothing."""
+    k, p = H.shape
+    basis = np.empty((k - 1, p))
+    for j in range(k - 1):
+        edge = basis[j]
+        for f in range(p):
+            edge[f] = H[j + 1, f] - H[0, f]
+        before = dot(edge, edge)
+        for other in range(j):
+            _add(edge, -dot(edge, basis[other]), basis[other])
+        after = dot(edge, edge)
+        _add(edge, (1 / np.sqrt(after) if after > 1e-12 * before else 0.0) - 1, edge)
+    return basis
+
+
+@kernel
+def _add(target: Vector, factor: float, source: Vector) -> None:
+    for f in range(len(target)):
+        target[f] += factor * source[f]
+
+
+@kernel
+def _direction(
+    H: Matrix,
+    overlaps: Matrix,
+    gradient: Matrix,
+    free: Matrix,
+    changes: Matrix,
+    count: int,
+    weight: float,
+) -> Matrix:
+    """The estimated inverse Hessian times the gradient, on the `free` cells (Nocedal 1980)."""
+    (k, p), size, kept = H.shape, H.size, min(count, _MEMORY)
+    mask, direction = free.reshape(size), np.empty((k, p))
+    q = direction.reshape(size)
+    for f in range(size):
+        q[f] = mask[f] * gradient.reshape(size)[f]
+    moves, turns = np.empty((kept, size)), np.empty((kept, size))
+    inverses, shares = np.zeros(kept), np.zeros(kept)
+    for age in range(kept):
+        slot, s, y = (count - 1 - age) % _MEMORY, moves[age], turns[age]
+        for f in range(size):
+            s[f] = mask[f] * changes[0, slot, f]
+            y[f] = mask[f] * (changes[1, slot, f] + weight * changes[2, slot, f])
+        if dot(s, y) > 1e-8 * np.sqrt(dot(s, s)) * np.sqrt(dot(y, y)):
+            inverses[age] = 1 / dot(s, y)
+            shares[age] = inverses[age] * dot(s, q)
+            _add(q, -shares[age], y)
+
+    basis = _span(H)
+    # Within the span: one scale, from the latest moves.
+    moved = turned = 0.0
+    for age in range(min(kept, 3)):
+        for j in range(k):
+            for axis in basis:
+                moved += dot(moves[age, j * p : (j + 1) * p], axis) ** 2
+                turned += dot(turns[age, j * p : (j + 1) * p], axis) ** 2
+    within = np.sqrt(moved / turned) if turned > 0 else 1 / (overlaps.sum() / k + weight)
+    inside = np.zeros((k, p))
+    for j in range(k):
+        for axis in basis:
+            _add(inside[j], dot(direction[j], axis), axis)
+        _add(direction[j], -1.0, inside[j])
+    # Across it: Gauss–Jordan elimination with SᵀWS + λ, which is definite.
+    system = overlaps.copy()
+    for j in range(k):
+        system[j, j] += weight + 1e-12 * overlaps.sum()
+    for j in range(k):
+        for other in range(k):
+            if other != j:
+                factor = -system[other, j] / system[j, j]
+                _add(system[other], factor, system[j])
+                _add(direction[other], factor, direction[j])
+    for j in range(k):
+        for f in range(p):
+            direction[j, f] = free[j, f] * (direction[j, f] / system[j, j] + within * inside[j, f])
+
+    for age in range(kept - 1, -1, -1):
+        _add(q, shares[age] - inverses[age] * dot(turns[age], q), moves[age])
+    return direction
