@@ -1,0 +1,126 @@
+"""Write files whole or not at all, and tables that a spreadsheet opens as data."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ..core.text import printable
+from ..core.types import Frame
+
+# A spreadsheet set to another separator also starts a cell after a semicolon, tab or new line.
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "\xa0\x00]*[-=+@＝＋－＠])|^(?=[\t\r])""")
+_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_CELLS_AT_ONCE = 200_000
+
+
+def check_writable(path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+    """Refuse a `path` that `atomic_write` would refuse, before the work that fills it.
+
+    Returns the file that would be written, with `~` expanded and links followed.
+    """
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{printable(path)} is a folder or a device. Give the name of a file.")
+    if target.exists() and not overwrite:
+        raise _already_there(path)
+    return target
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> Iterator[BinaryIO]:
+    """A binary file that takes the name `path` only if the block ends without an error.
+
+    Missing folders are made. An existing file raises FileExistsError unless `overwrite` is true.
+    """
+    target = check_writable(path, overwrite=overwrite)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".extremal-{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if not overwrite:
+            # Another process may have written the file meanwhile; this claims the name.
+            try:
+                target.touch(exist_ok=False)
+            except FileExistsError:
+                raise _already_there(path) from None
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_csv(
+    frame: Frame, path: str | os.PathLike[str], *, index: bool = True, overwrite: bool = False
+) -> None:
+    """Write a pandas frame atomically as UTF-8 CSV, with numbers in full precision.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, in cells, headers
+    and the index alike. Missing values are empty. The file starts with a byte-order mark only if
+    it holds text beyond ASCII, which Excel would otherwise garble.
+    """
+    levels = range(frame.index.nlevels if index else 0)
+    names = [frame.index.names[level] for level in levels] + list(frame.columns)
+    columns = [_column(frame.index.get_level_values(level)) for level in levels]
+    columns += [_column(column) for _, column in frame.items()]
+    header = [_cell(" ".join(map(str, n)) if isinstance(n, tuple) else n) for n in names]
+    texts = [header, *(column for column in columns if column.dtype == object)]
+    plain = all(all(map(str.isascii, text)) for text in texts)
+    step = max(1, _CELLS_AT_ONCE // max(1, len(columns)))
+    with atomic_write(path, overwrite=overwrite) as file:
+        file.write(_lines([header]).encode("utf-8" if plain else "utf-8-sig", "replace"))
+        for start in range(0, len(frame), step):
+            cells = [_spelled(column[start : start + step]) for column in columns]
+            file.write(_lines(zip(*cells, strict=True)).encode("utf-8", "replace"))
+
+
+def _already_there(path: str | os.PathLike[str]) -> FileExistsError:
+    return FileExistsError(
+        f"{printable(path)} already exists. Choose another name, or replace it with "
+        "overwrite=True (--overwrite on the command line)."
+    )
+
+
+def _column(column: Any) -> Any:
+    """An array of numbers, or of finished cells."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column.to_numpy()
+    codes, distinct = column.factorize()
+    # Missing values have the code -1.
+    return np.array([*map(_cell, distinct.tolist()), ""], dtype=object)[codes]
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value)
+    if not isinstance(value, Real) and not _NUMBER.fullmatch(text):
+        text = _FORMULA.sub("'", text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _spelled(values: Any) -> list[str]:
+    values = np.asarray(values)
+    if values.dtype == object:
+        return list(values)
+    # Python's repr is the shortest text that reads back exactly, and faster than NumPy's.
+    short_float = values.dtype.kind == "f" and values.dtype != np.float64
+    cells = list(map(str, values) if short_float else map(repr, values.tolist()))
+    for row in np.flatnonzero(values != values):
+        cells[row] = ""
+    return cells
+
+
+def _lines(rows: Any) -> str:
+    # Readers skip a blank line, so a lone empty cell is quoted.
+    return "\n".join([line or '""' for line in map(",".join, rows)]) + "\n"
