@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ...core.parameters import check_count, check_number
-from ...core.types import Matrix
+from ...core.types import Matrix, Values
 from .cloud import Cloud
 from .mixtures import Mixtures
 from .projection import Polytope
@@ -51,6 +51,9 @@ class ProjectedGradient:
 class SmoothLoss(Protocol):
     """A loss of compositions S (n×k) and archetypes Z (k×p, in working coordinates)."""
 
+    def best_compositions(self, Z: Matrix) -> Matrix:
+        """The S of least loss, from which a run starts."""
+
     def in_compositions(self, Z: Matrix) -> "Slice":
         """The loss as a function of S."""
 
@@ -72,15 +75,21 @@ class SquaredLoss:
 
     cloud: Cloud
 
+    def best_compositions(self, Z: Matrix) -> Matrix:
+        polytope = Polytope.of(Z)
+        return np.asarray(self.cloud.rows.collect(lambda block: polytope.project(block)[0]))
+
     def in_compositions(self, Z: Matrix) -> Slice:
         cloud, Z = self.cloud, Z - self.cloud.centre
-        G, C, w = Z @ Z.T, cloud.rows.matrix @ Z.T - Z @ cloud.centre, cloud.weights[:, None]
+        X: Values = cloud.rows.matrix
+        G, C, w = Z @ Z.T, X @ Z.T - Z @ cloud.centre, cloud.weights[:, None]
         # Rows are independent here, so their gradients need no weights.
         return Slice(lambda S: cloud.total + np.vdot(w * S, S @ G - 2 * C), lambda S: S @ G - C)
 
     def in_archetypes(self, S: Matrix) -> Slice:
         cloud, centre, WS = self.cloud, self.cloud.centre, S.T * self.cloud.weights
-        SS, SX = WS @ S, WS @ cloud.rows.matrix - np.outer(WS.sum(axis=1), centre)
+        X: Values = cloud.rows.matrix
+        SS, SX = WS @ S, WS @ X - np.outer(WS.sum(axis=1), centre)
         return Slice(
             lambda Z: cloud.total + np.vdot(Z - centre, SS @ (Z - centre) - 2 * SX),
             lambda Z: SS @ (Z - centre) - SX,
@@ -97,18 +106,15 @@ class GradientRun(Run):
     ) -> None:
         super().__init__(cloud)
         if cloud.rows.matrix is None:
-            raise ValueError(
-                'solver="pgd" needs all rows in memory as float64. Use solver="auto", which streams.'
-            )
+            raise ValueError('solver="pgd" needs all rows in memory as float64. Use solver="auto".')
         self._loss, self._tuning = loss, tuning
         self._members = np.flatnonzero(
             cloud.eligible | np.isin(np.arange(len(cloud.eligible)), start.rows[start.weights > 0])
         )
         everyone = len(self._members) == cloud.rows.n_rows
-        self._atoms = cloud.rows.matrix if everyone else cloud.rows.take(self._members)
+        self._atoms: Values = cloud.rows.matrix if everyone else cloud.rows.take(self._members)
         self._B = start.matrix(cloud.rows.n_rows)[:, self._members].toarray()
-        polytope = Polytope.of(self.archetypes)
-        self._S = cloud.rows.collect(lambda block: polytope.project(block).compositions)
+        self._S = loss.best_compositions(self.archetypes)
         self._steps: dict[str, float] = {}
         self._stalls = 0
 

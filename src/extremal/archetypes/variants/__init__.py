@@ -1,0 +1,1 @@
+"""Archetypes for counts, votes, directions, curves and curved data, and of columns too."""

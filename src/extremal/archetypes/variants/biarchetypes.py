@@ -1,0 +1,227 @@
+"""Archetypes of the rows and of the columns at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from ...core.columns import describe_columns, measure_columns
+from ...core.inputs import Data
+from ...core.parameters import check_count, is_auto
+from ...core.rows import Block, LocalRows, Rows, as_values
+from ...core.types import Indices, Matrix, Seed, Vector
+from ...core.watch import Verbose, Watch
+from ..iterative import given_starts, read_settings
+from ..model import ArchetypeModel
+from ..prepared import Prepared
+from ..reductions.coordinates import Coordinates, choose_coordinates
+from ..solvers.cloud import Cloud
+from ..solvers.levels import Level, in_principal_axes
+from ..solvers.mixtures import Mixtures
+from ..solvers.pooled import nearest_in_hull
+from ..solvers.projection import Polytope
+from ..solvers.run import Run
+from ..solvers.search import resume
+from ..solvers.settings import Fit, Settings
+from ..solvers.starts import Candidates, begin, furthest_sum, kmeans_plus_plus
+from .holding import hold, refuse_lazy
+from .smooth import scale_rows
+from .staging import best_start, levels_of, with_tolerance
+from .two_sided import TwoSidedRun
+
+_STARTS = 6
+
+
+class Biarchetypes(ArchetypeModel):
+    """Extreme rows and extreme columns, found together (Alcacer et al. 2024).
+
+    Minimises the weighted ‖X − SZTᵀ‖² with Z = BXCᵀ, where the rows of S, T, B and C are
+    non-negative and sum to 1. Columns get mixed, so they must share their units.
+
+    Parameters
+    ----------
+    n_archetypes : int
+        The number of row archetypes, k.
+    n_column_archetypes : int or "auto"
+        The number of column archetypes, c. "auto" is k, or p if that is less.
+    scale : bool or array of shape (p,)
+        True standardises each column; an array centres them and gives their divisors.
+    init, n_init, max_iter, tol, max_time, random_state, n_jobs, verbose
+        As in `ArchetypalAnalysis`.
+
+    Attributes
+    ----------
+    biarchetypes_ : ndarray of shape (k, c)
+        Z: the value of each row archetype in each column archetype, after any scaling.
+    archetypes_ : ndarray of shape (k, p)
+        ZTᵀ in the input's units: the row archetypes, on which rows are projected.
+    column_compositions_ : ndarray of shape (p, c)
+        T: each column as a mixture of the column archetypes.
+    column_coefficients_ : scipy.sparse.csr_array of shape (c, p)
+        C: each column archetype as a mixture of the columns.
+    r2_ : float
+        Measured against the mean of all cells, which is the fit at k = c = 1.
+
+    See `ArchetypeModel` for the attributes that all models have.
+
+    Examples
+    --------
+    >>> X = [[9, 1, 5], [1, 3, 2], [5, 2, 3.5]]
+    >>> Biarchetypes(2, n_column_archetypes=2, random_state=0).fit(X).biarchetypes_.round(1)
+    array([[1., 3.],
+           [9., 1.]])
+    """
+
+    def __init__(
+        self,
+        n_archetypes: int = 3,
+        n_column_archetypes: int | Literal["auto"] = "auto",
+        *,
+        scale: bool | Vector = False,
+        init: str | Matrix | Callable[..., Matrix] = "auto",
+        n_init: int | Literal["auto"] = "auto",
+        max_iter: int = 1000,
+        tol: float | Literal["auto"] = "auto",
+        max_time: float | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.n_archetypes = n_archetypes
+        self.n_column_archetypes = n_column_archetypes
+        self.scale = scale
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _prepare(self, data: Data) -> Prepared:
+        refuse_lazy(self, data.rows)
+        if isinstance(self.n_archetypes, tuple | list):
+            raise ValueError(
+                f"n_archetypes counts the row archetypes alone; got {self.n_archetypes!r}. "
+                "Give the other count as n_column_archetypes."
+            )
+        columns = describe_columns(data.rows, data.names)
+        if self.scale is not False:
+            chart = choose_coordinates(columns, self.scale, None, False)
+        elif data.rows.is_sparse:
+            chart = Coordinates(columns.mean)
+        else:  # Columns get mixed, so they may only be shifted together.
+            chart = Coordinates(columns.mean, np.full(len(columns.mean), columns.mean.mean()))
+        centre = np.full(len(columns.mean), chart.convert(columns.mean[None]).mean())
+        cloud = Cloud.around(hold(chart.apply(data.rows)), centre)
+        return Prepared(data, columns, chart, cloud, columns.total_weight)
+
+    def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
+        settings, p = read_settings(self, watch), prepared.cloud.rows.n_columns
+        c = min(settings.k, p)
+        if not is_auto(self.n_column_archetypes):
+            c = check_count("n_column_archetypes", self.n_column_archetypes)
+        if c > p:
+            raise ValueError(
+                f"Cannot find n_column_archetypes={c} in {p} feature(s). Set it to {p} or fewer."
+            )
+        cloud = replace(prepared.cloud, rows=hold(prepared.cloud.rows))
+        starts = given_starts(self, prepared, settings) if start is None else [start]
+        runs = [_from_rows(settings, cloud, c, start) for start in starts]
+        fits = [_finish(settings, run) for run in runs or [_explore(settings, cloud, c)]]
+        return min(fits, key=lambda fit: float(fit.history["loss"][-1]))
+
+    def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
+        return prepared.chart.restore(fit.archetypes)
+
+    def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
+        assert isinstance(fit, TwoSidedFit)
+        order = super()._publish(prepared, fit)
+        Z = fit.biarchetypes[order] + (prepared.columns.mean.mean() - prepared.cloud.centre[0]) * (
+            self.scale is False
+        )
+        columns = np.lexsort(Z[::-1])
+        self.biarchetypes_ = Z[:, columns]
+        self.column_compositions_ = fit.column_compositions[:, columns]
+        self.column_coefficients_ = sparse.csr_array(fit.column_coefficients[columns])
+        return order
+
+    def _total(self, rows: Rows) -> float:
+        columns = measure_columns(rows)
+        return float(columns.scatter.sum() + columns.weight.sum() * columns.mean.var())
+
+    def _fitted_total(self, prepared: Prepared) -> float:
+        return self._total(prepared.cloud.rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoSidedFit(Fit):
+    """A fit with its columns' side."""
+
+    biarchetypes: Matrix
+    column_compositions: Matrix
+    column_coefficients: Matrix
+
+
+def _explore(settings: Settings, cloud: Cloud, c: int) -> TwoSidedRun:
+    """Race random starts on samples, and return a run on all rows that continues the best."""
+    levels = levels_of(settings, cloud)
+    first = levels[0].cloud
+    mean = first.weights @ first.rows.matrix / first.weights.sum()
+    sketch = in_principal_axes(Cloud.around(first.rows, mean), settings.k)
+    rows, columns = Candidates.of(sketch), _columns_of(first, c)
+
+    def enter(number: int) -> Run:
+        rng = np.random.default_rng([settings.seed, number])
+        choose = furthest_sum if number % 3 == 0 else kmeans_plus_plus
+        start = begin(settings.start or choose, sketch, rows, settings.k, rng)
+        return _with_columns(first, start, columns, np.asarray(choose(columns, c, rng)))
+
+    count = settings.n_starts or _STARTS
+    return _continue(levels[-1], *best_start(settings, levels, count, enter, _continue))
+
+
+def _from_rows(settings: Settings, cloud: Cloud, c: int, start: Mixtures | Matrix) -> TwoSidedRun:
+    """A run from given row archetypes, and the columns in which those differ most."""
+    if not isinstance(start, Mixtures):
+        start = nearest_in_hull(cloud, start - cloud.centre).mixtures()
+    profiles = cloud.locate(start).T
+    profiles = profiles - profiles.mean(axis=0)
+    columns = Candidates(np.arange(len(profiles)), profiles, np.ones(len(profiles)))
+    chosen = furthest_sum(columns, c, np.random.default_rng(0))
+    return _with_columns(cloud, start, columns, np.asarray(chosen))
+
+
+def _columns_of(cloud: Cloud, c: int) -> Candidates:
+    """The columns of a small cloud, as points from which starts are chosen."""
+    columns = as_values(scale_rows(cloud.rows.matrix, np.sqrt(cloud.weights)).T)
+    transposed, centre = LocalRows(columns), np.asarray(columns.mean(axis=0))
+    return Candidates.of(in_principal_axes(Cloud.around(transposed, centre), c))
+
+
+def _with_columns(
+    cloud: Cloud, start: Mixtures, columns: Candidates, chosen: Indices
+) -> TwoSidedRun:
+    C = Mixtures.of_rows(chosen).matrix(len(columns.points)).toarray()
+    T = Polytope.of(columns.points[chosen]).project(Block(columns.points, columns.weights))
+    return TwoSidedRun(cloud, start, C, T.compositions)
+
+
+def _continue(level: Level, start: Mixtures, after: Run | None) -> TwoSidedRun:
+    assert isinstance(after, TwoSidedRun)
+    return TwoSidedRun(level.cloud, start, after.point[1], after.findings.T)
+
+
+def _finish(settings: Settings, run: TwoSidedRun) -> TwoSidedFit:
+    # `resume` would replace a run of one row archetype by the mean, which ignores the columns.
+    settings = replace(with_tolerance(settings, run.cloud), k=2, solver=lambda *_: run)
+    fit = resume(settings, run.cloud, run.mixtures())
+    return TwoSidedFit(
+        **vars(fit),
+        biarchetypes=run.biarchetypes,
+        column_compositions=run.findings.T,
+        column_coefficients=run.point[1],
+    )

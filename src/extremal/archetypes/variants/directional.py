@@ -1,0 +1,209 @@
+"""Archetypes of axes: directions for which x and −x mean the same."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ...core.columns import describe_columns
+from ...core.inputs import Data
+from ...core.parameters import check_choice
+from ...core.rows import Block, Rows, dense
+from ...core.types import Indices, Matrix, Seed, TableLike, Values, Vector
+from ...core.watch import Verbose
+from ..kernels.packed import squared_distances
+from ..prepared import Prepared
+from ..solvers.cloud import Cloud
+from ..solvers.gradient import ProjectedGradient
+from ..solvers.projection import Projector
+from ..solvers.settings import Fit
+from .angles import Angle
+from .holding import refuse_lazy
+from .newton import LossProjector
+from .smooth import (
+    Problem,
+    SmoothModel,
+    prepare_smooth,
+    scale_rows,
+    weigh_block_by_size,
+    weigh_by_size,
+)
+
+# Up to this many columns, the main axis comes from their matrix of products.
+_FEW_COLUMNS = 150
+
+
+class DirectionalArchetypes(SmoothModel):
+    """Extreme directions, for rows whose sign and length carry no information on their type.
+
+    Minimises Σᵢ wᵢ‖xᵢ‖² sin²∠(xᵢ, sᵢZ) (Olsen et al. 2022). The archetypes mix the rows, once
+    those are scaled to length 1 and turned to the same side of their main axis.
+
+    Parameters
+    ----------
+    n_archetypes : int
+    precision : "row_norm" or "unit"
+        Whether a row counts by its squared length, or all rows count alike.
+    solver : "auto", "pgd" or ProjectedGradient
+        "auto" takes Newton steps, and is the fastest by far.
+    init, n_init, max_iter, tol, max_time, random_state, n_jobs, verbose
+        As in `ArchetypalAnalysis`.
+
+    Attributes
+    ----------
+    archetypes_ : ndarray of shape (k, p)
+        Directions of length 1. A row lies along ``composition @ archetypes_``, up to its sign.
+    axis_ : ndarray of shape (p,)
+        The best single direction, against whose loss `r2_` is measured.
+
+    See `ArchetypeModel` for the attributes that all models have.
+
+    Examples
+    --------
+    >>> X = [[2, 0], [0, -1], [1, 1], [-3, -1], [1, 2]]
+    >>> model = DirectionalArchetypes(2, random_state=0).fit(X)
+    >>> model.transform([[1, 1], [-5, -5]]).round(2)
+    array([[0.5, 0.5],
+           [0.5, 0.5]])
+    """
+
+    def __init__(
+        self,
+        n_archetypes: int = 3,
+        *,
+        precision: Literal["row_norm", "unit"] = "row_norm",
+        init: str | Matrix | Callable[..., Matrix] = "auto",
+        n_init: int | Literal["auto"] = "auto",
+        solver: str | ProjectedGradient = "auto",
+        max_iter: int = 1000,
+        tol: float | Literal["auto"] = "auto",
+        max_time: float | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: Verbose = "auto",
+    ) -> None:
+        self.n_archetypes = n_archetypes
+        self.precision = precision
+        self.init = init
+        self.n_init = n_init
+        self.solver = solver
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def inverse_transform(self, X: TableLike) -> Matrix:
+        """The directions, of length 1, that the compositions `X` stand for."""
+        return _unit(super().inverse_transform(X))
+
+    def residuals(self, X: TableLike) -> Matrix:
+        """The part of each row of `X` that is perpendicular to its fitted direction."""
+        with self._threads():
+            residuals: Matrix = self._checked(X).collect(_residuals, self._chart, self._projector)
+        return residuals
+
+    def _prepare(self, data: Data) -> Prepared:
+        by_length = check_choice("precision", self.precision, ["row_norm", "unit"]) == "row_norm"
+        refuse_lazy(self, data.rows)
+        columns = describe_columns(data.rows, data.names)
+        unturned = Hemisphere(np.zeros(data.rows.n_columns), by_length)
+        axis = _main_axis(weigh_by_size(unturned.apply(data.rows)))[0]
+        return prepare_smooth(data, columns, Hemisphere(axis, by_length), axis)
+
+    def _problem(self, prepared: Prepared) -> Problem:
+        rows = weigh_by_size(prepared.cloud.rows)
+        axis, total = _main_axis(rows)
+        weights, X = Cloud(rows, axis, total).weights, rows.matrix
+        mean = weights @ X / weights.sum()
+        # The axis is the sum of the rows, each times its weight and its score on the axis.
+        single = weights * np.maximum(X @ axis * np.copysign(1.0, mean @ axis), 0.0)
+        cloud = Cloud(rows, mean, total)
+        return Problem(Angle(), cloud, rows, single / single.sum(), np.ones(len(axis)))
+
+    def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
+        order = super()._publish(prepared, replace(fit, archetypes=_unit(fit.archetypes)))
+        self.axis_ = prepared.cloud.centre
+        return order
+
+    def _projector_of(self, archetypes: Matrix) -> Projector:
+        return LossProjector(Angle(), archetypes)
+
+    def _total(self, rows: Rows) -> float:
+        return _main_axis(rows.derive(weigh_block_by_size).held())[1]
+
+
+@dataclass(frozen=True)
+class Hemisphere:
+    """The chart of directions: rows of length 1, on the side of the origin that `axis` is on."""
+
+    axis: Vector
+    by_length: bool
+
+    def apply(self, rows: Rows) -> Rows:
+        return rows.derive(_as_directions, self)
+
+    def convert(self, values: Values) -> Values:
+        return _as_directions(Block(values, np.ones(values.shape[0])), self).values
+
+    def restore(self, points: Matrix) -> Matrix:
+        return points
+
+
+def _as_directions(block: Block, chart: Hemisphere) -> Block:
+    values = block.values
+    sizes = squared_distances(values, np.zeros(values.shape[1]))
+    for row in np.flatnonzero((sizes == 0) & (block.weights > 0)):
+        raise ValueError(
+            f"Row {block.start + row} is zero, so it has no direction. Drop the rows of zeros."
+        )
+    lengths = np.sqrt(np.where(sizes > 0, sizes, 1.0))
+    sides = values @ chart.axis
+    # A row at right angles to the axis takes its side from a direction in general position.
+    if len(level := np.flatnonzero(np.abs(sides) <= 1e-12 * lengths)):
+        sides[level] = values[level] @ _arbitrary(values.shape[1])
+    notes = {**block.notes, "size": sizes} if chart.by_length else block.notes
+    return replace(block, values=scale_rows(values, np.copysign(1 / lengths, sides)), notes=notes)
+
+
+def _arbitrary(size: int) -> Vector:
+    return np.random.default_rng(0).uniform(1, 2, size)
+
+
+def _main_axis(rows: Rows) -> tuple[Vector, float]:
+    """The best single direction of weighted rows of length 1, and its loss."""
+    p = rows.n_columns
+    if p <= _FEW_COLUMNS:
+        products, mass = rows.total(_products)
+        values, vectors = np.linalg.eigh(products)
+    else:
+        from scipy.sparse.linalg import LinearOperator, eigsh
+
+        operator = LinearOperator((p, p), lambda v: rows.total(_times, v)[0], dtype=np.float64)
+        values, vectors = eigsh(operator, 1, v0=_arbitrary(p), ncv=8, tol=1e-10)
+        mass = rows.total(_times, vectors[:, 0])[1]
+    axis, loss = vectors[:, -1], mass - values[-1]
+    return axis * np.copysign(1.0, axis @ _arbitrary(p)), float(loss * (loss > 1e-13 * mass))
+
+
+def _products(block: Block) -> tuple[Matrix, float]:
+    weighted = scale_rows(block.values, np.sqrt(block.weights))
+    return dense(weighted.T @ weighted), float(block.weights.sum())
+
+
+def _times(block: Block, v: Vector) -> tuple[Vector, float]:
+    return (block.weights * (block.values @ v.ravel())) @ block.values, float(block.weights.sum())
+
+
+def _unit(points: Matrix) -> Matrix:
+    return np.asarray(
+        points / np.maximum((points * points).sum(axis=1, keepdims=True), 1e-300) ** 0.5
+    )
+
+
+def _residuals(block: Block, chart: Hemisphere, projector: LossProjector) -> Matrix:
+    S = projector.project(_as_directions(block, chart)).compositions
+    X, fitted = dense(block.values), _unit(S @ projector.archetypes)
+    return np.asarray(X - np.einsum("ij,ij->i", X, fitted)[:, None] * fitted)

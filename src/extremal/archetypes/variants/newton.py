@@ -1,0 +1,160 @@
+"""The solver that all smooth losses share: alternate Newton steps in compositions and archetypes.
+
+A loss is a small object, a `RowLoss`. `NewtonRun` runs it, and so does projected gradient,
+through `Sliced`.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...core.rows import Block, Rows
+from ...core.types import Matrix, Vector
+from ..solvers.cloud import Cloud
+from ..solvers.gradient import Slice
+from ..solvers.mixtures import Mixtures
+from ..solvers.projection import Projection
+from .hull_step import Quadratic, improve_mixtures, mix
+from .momentum import MomentumRun, Point
+
+
+class Survey(NamedTuple):
+    """Some rows at compositions S and archetypes Z.
+
+    Attributes
+    ----------
+    losses : each row's loss, before weighting; NaN for a row that is all gaps
+    slopes : n×k, their gradients in S, where S was held fixed
+    model : their weighted sum as a function of Z, where that was asked for
+    """
+
+    losses: Vector
+    slopes: Matrix
+    model: Quadratic
+
+
+class RowLoss(Protocol):
+    """A smooth loss of each row and its fitted mixture."""
+
+    @property
+    def conic(self) -> bool:
+        """Whether the loss ignores the lengths of the fitted rows."""
+
+    def survey(
+        self, block: Block, Z: Matrix, S: Matrix, slack: float | None, modelled: bool = True
+    ) -> Survey:
+        """Move each row of S to within `slack` of its least loss, or with None leave it."""
+
+
+@dataclass(frozen=True)
+class LossProjector:
+    """Places rows by a smooth loss, which each row's note "size" multiplies."""
+
+    loss: RowLoss
+    archetypes: Matrix
+
+    def project(self, block: Block) -> Projection:
+        """The exact best composition of each row."""
+        S = _even(len(block), len(self.archetypes))
+        losses = self.loss.survey(block, self.archetypes, S, 0.0, modelled=False).losses
+        S[np.isnan(losses)] = np.nan
+        return Projection(S, losses * block.notes.get("size", 1.0), block.values)
+
+
+class NewtonRun(MomentumRun[tuple[Matrix, Quadratic]]):
+    """A run whose archetypes mix the rows of `cloud`, and whose loss is that of `observed`.
+
+    Those are the same rows, but with their gaps.
+    """
+
+    def __init__(self, cloud: Cloud, start: Mixtures, loss: RowLoss, observed: Rows) -> None:
+        super().__init__(cloud, (start.matrix(cloud.rows.n_rows).toarray(),))
+        self._loss, self._observed = loss, observed.fork()
+        self._mass = float(cloud.weights.sum())
+
+    @property
+    def archetypes(self) -> Matrix:
+        return self.findings[0]
+
+    def _assess(self, point: Point, tol: float) -> tuple[float, tuple[Matrix, Quadratic]]:
+        Z = mix(point[0], self.cloud.rows.matrix)
+        slack = 0.5 * tol * min(self.losses, default=self.cloud.total) / self._mass
+        loss, *model = self._observed.total(_survey_warm, self._loss, Z, slack)
+        return loss, (Z, Quadratic(*model))
+
+    def _propose(self) -> Point:
+        cloud, (Z, model) = self.cloud, self.findings
+        atoms, conic = cloud.rows.matrix, self._loss.conic
+        if not conic:
+            model = _escaping(model)
+        return (improve_mixtures(atoms, cloud.eligible, self.point[0], Z, model, conic),)
+
+    def _grams(self) -> Matrix:
+        Z, model = self.findings
+        return np.array([model.coupling, Z @ Z.T])
+
+
+def _escaping(model: Quadratic) -> Quadratic:
+    """Flatten the model beside a logarithm's pole, where a Newton step only doubles the distance.
+
+    There, and only there, the gradient dwarfs the weight of the rows that use the archetype.
+    """
+    usual = 20 * model.coupling.sum(axis=1, keepdims=True) + 1e-300
+    steepness = np.maximum(np.abs(model.gradient) / usual, 1.0)
+    return model._replace(curvature=model.curvature / steepness)
+
+
+@dataclass(frozen=True)
+class Sliced:
+    """A `RowLoss` on some rows, as the `SmoothLoss` that projected gradient takes."""
+
+    loss: RowLoss
+    rows: Rows
+
+    def best_compositions(self, Z: Matrix) -> Matrix:
+        S = self.rows.collect(_best_compositions, LossProjector(self.loss, Z))
+        return np.asarray(np.nan_to_num(S, nan=1 / len(Z)))
+
+    def in_compositions(self, Z: Matrix) -> Slice:
+        return Slice(
+            lambda S: self.rows.total(_survey_fixed, self.loss, Z, S)[0],
+            lambda S: self.rows.collect(_slopes, self.loss, Z, S),
+        )
+
+    def in_archetypes(self, S: Matrix) -> Slice:
+        return Slice(
+            lambda Z: self.rows.total(_survey_fixed, self.loss, Z, S)[0],
+            lambda Z: self.rows.total(_survey_fixed, self.loss, Z, S)[1],
+        )
+
+
+def _even(n_rows: int, k: int) -> Matrix:
+    return np.full((n_rows, k), 1 / k)
+
+
+def _summed(block: Block, survey: Survey) -> tuple[float, Matrix, Matrix, Matrix]:
+    return (float(np.nansum(block.weights * survey.losses)), *survey.model)
+
+
+def _survey_warm(
+    block: Block, loss: RowLoss, Z: Matrix, slack: float
+) -> tuple[float, Matrix, Matrix, Matrix]:
+    if "compositions" not in block.cache:
+        block.cache["compositions"] = _even(len(block), len(Z))
+    return _summed(block, loss.survey(block, Z, block.cache["compositions"], slack))
+
+
+def _survey_fixed(
+    block: Block, loss: RowLoss, Z: Matrix, S: Matrix
+) -> tuple[float, Matrix, Matrix, Matrix]:
+    return _summed(block, loss.survey(block, Z, S[block.start : block.start + len(block)], None))
+
+
+def _slopes(block: Block, loss: RowLoss, Z: Matrix, S: Matrix) -> Matrix:
+    own = S[block.start : block.start + len(block)]
+    return loss.survey(block, Z, own, None, modelled=False).slopes
+
+
+def _best_compositions(block: Block, projector: LossProjector) -> Matrix:
+    return projector.project(block).compositions

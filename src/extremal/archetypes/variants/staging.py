@@ -1,0 +1,64 @@
+"""The search of the variants with a loss of their own: race on a sample, refine on ever more."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+from ...core.threads import parallel_map
+from ..solvers.cloud import Cloud
+from ..solvers.levels import Level, sample_levels
+from ..solvers.mixtures import Mixtures
+from ..solvers.run import Run
+from ..solvers.settings import Settings
+
+#: Makes a run on a level from mixtures of its rows, and perhaps from the run that they ended.
+Launch: TypeAlias = Callable[[Level, Mixtures, Run | None], Run]
+
+# Gains at which the worse half of the runs is dropped, and at which a sample is left.
+_HEATS = (1e-2, 1e-3)
+_SAMPLE_TOL = 3e-4
+
+
+def levels_of(settings: Settings, cloud: Cloud) -> list[Level]:
+    """Nested samples and last the cloud itself, all with the cloud's own total."""
+    mass = float(cloud.weights.sum())
+    spread = Cloud.around(cloud.rows, cloud.centre)
+    samples = sample_levels(spread, mass, settings.k, settings.seed, 10.0)[:-1]
+    resized = [replace(level, cloud=replace(level.cloud, total=cloud.total)) for level in samples]
+    return [*resized, Level(cloud)]
+
+
+def best_start(
+    settings: Settings, levels: list[Level], count: int, begin: Callable[[int], Run], launch: Launch
+) -> tuple[Mixtures, Run]:
+    """Race `begin(0)` … `begin(count − 1)` on the first level, and refine the winner on samples.
+
+    Returns its mixtures in the rows of the last level, and its last run.
+    """
+
+    def advance(run: Run, tol: float) -> Run:
+        tol = max(tol, settings.tol or 0.0)
+        return run.run(tol, settings.max_iter, settings.watch, settings.enough)
+
+    def enter(number: int) -> Run | None:
+        return None if number and settings.watch.expired() else advance(begin(number), _HEATS[0])
+
+    runs = sorted(filter(None, parallel_map(enter, range(count))), key=lambda run: run.loss)
+    runs = parallel_map(lambda run: advance(run, _HEATS[1]), runs[: max(2, len(runs) // 2)])
+    run = min(runs, key=lambda run: run.loss)
+    start = run.mixtures()
+    for coarser, level in zip(levels, levels[1:], strict=False):
+        assert coarser.numbers is not None
+        if coarser is not levels[0]:
+            run = launch(coarser, start, run)
+        numbers = coarser.numbers
+        places = numbers if level.numbers is None else level.numbers.searchsorted(numbers)
+        start = advance(run, _SAMPLE_TOL).mixtures().renumbered(places)
+    return start, run
+
+
+def with_tolerance(settings: Settings, cloud: Cloud) -> Settings:
+    """Fix the automatic tolerance, allowing for iterations that cost ten of the engine's."""
+    if settings.tol is not None:
+        return settings
+    return replace(settings, tol=min(100 * settings.tolerance(cloud), 1e-4))
