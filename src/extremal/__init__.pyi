@@ -54,3 +54,5 @@ from .diagnostics.permutation import simplex_test as simplex_test
 from .archetypes.nmf.estimator import ArchetypalNMF as ArchetypalNMF
 from .archetypes.nmf.experiment import make_mixtures as make_mixtures
 from .archetypes.nmf.experiment import recovery_error as recovery_error
+from .files.saving import load as load
+from .files.saving import save as save
