@@ -56,3 +56,4 @@ from .archetypes.nmf.experiment import make_mixtures as make_mixtures
 from .archetypes.nmf.experiment import recovery_error as recovery_error
 from .files.saving import load as load
 from .files.saving import save as save
+from .files.annotated import annotate as annotate

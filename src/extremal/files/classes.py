@@ -40,7 +40,6 @@ CLASSES = {
     "ProjectedGradient": "archetypes.solvers.gradient.ProjectedGradient",
     # Parts of fitted models.
     "Angle": "archetypes.variants.angles.Angle",
-    "Chain": "preprocessing.archetypes.Chain",
     "Coordinates": "archetypes.reductions.coordinates.Coordinates",
     "Deviance": "archetypes.variants.deviance.Deviance",
     "DistributionParameters": "archetypes.variants.probabilistic.Parameters",
