@@ -57,3 +57,7 @@ from .archetypes.nmf.experiment import recovery_error as recovery_error
 from .files.saving import load as load
 from .files.saving import save as save
 from .files.annotated import annotate as annotate
+from .core.lazy import LazyArray as LazyArray
+from .core.stored_table import StoredTable as StoredTable
+from .files.row_writing import write_rows as write_rows
+from .files.streaming import open_table as open_table

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from .columns import name_column
-from .rows import LocalRows, Rows
+from .lazy import is_dask
+from .rows import LocalRows, Rows, valid_weights
+from .stored import as_lazy, is_a
+from .stored_table import StoredTable, keep_columns
+from .streamed import StreamedRows
 from .table import Table, is_sparse_frame
 from .types import TableLike, Vector
 
@@ -38,6 +42,16 @@ def read_input(
 ) -> Data:
     """Take `X` apart without copying it where possible, picking `columns` if it has names."""
     names, labels, library = None, None, "pandas"
+    if isinstance(X, StoredTable):
+        rows = X.rows(_streamed_weights(sample_weight, len(X)))
+        return _with_columns(Data(rows), X.columns, columns)
+    if is_a(X, "anndata", "AnnData"):
+        return _from_anndata(X, sample_weight, columns)
+    if is_dask(X):
+        return _from_dask(X, sample_weight, columns)
+    if (lazy := as_lazy(X)) is not None:
+        _check_streamed(lazy)
+        return Data(StreamedRows(lazy, _streamed_weights(sample_weight, len(lazy))))
     if isinstance(X, Table):
         sample_weight = X.weights if sample_weight is None else sample_weight
         labels, X = X.row_names, X.values
@@ -57,16 +71,21 @@ def check_weights(sample_weight: Any, n_rows: int) -> Vector | None:
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, dtype=np.float64)
+    return valid_weights(np.ascontiguousarray(_one_per_row(weights, n_rows)))
+
+
+def _streamed_weights(sample_weight: Any, n_rows: int) -> Any:
+    """The weights without a copy of them; their values are checked as the rows are read."""
+    return None if sample_weight is None else _one_per_row(np.asarray(sample_weight), n_rows)
+
+
+def _one_per_row(weights: Any, n_rows: int) -> Any:
     if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
+        return np.broadcast_to(weights, n_rows)
     if weights.shape != (n_rows,):
         raise ValueError(
             f"sample_weight has shape {weights.shape}, but there are {n_rows} rows. "
             "Give one weight per row."
-        )
-    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):
-        raise ValueError(
-            f"sample_weight is {weights[row]} in row {row}. Use finite weights of 0 or more."
         )
     return weights
 
@@ -89,6 +108,49 @@ def pick_columns(found: Sequence[Any], wanted: Sequence[str] | None) -> list[str
         if counts[name] > 1:
             raise ValueError(f"Several columns are named {name!r}. Give each its own name.")
     return names
+
+
+def _with_columns(data: Data, found: list[str], wanted: Sequence[str] | None) -> Data:
+    """Data whose columns are named `found`, in the wanted ones."""
+    names, rows = pick_columns(found, wanted), data.rows
+    if names is not None and names != found:
+        positions = {name: position for position, name in enumerate(found)}
+        rows = rows.derive(keep_columns, np.array([positions[name] for name in names])).held()
+    return replace(data, rows=rows, names=names)
+
+
+def _from_anndata(adata: Any, sample_weight: Any, wanted: Sequence[str] | None) -> Data:
+    if adata.isbacked and adata.is_view:
+        raise ValueError(
+            "A subset of a backed AnnData cannot be streamed. Pass the whole of it with a "
+            "sample_weight of 0 for the other rows, or load the subset with to_memory()."
+        )
+    data = replace(read_input(adata.X, sample_weight), labels=adata.obs_names)
+    return _with_columns(data, adata.var_names.tolist(), wanted)
+
+
+def _from_dask(X: Any, sample_weight: Any, wanted: Sequence[str] | None) -> Data:
+    from .dask_rows import DaskRows, as_array
+
+    names = None
+    if nw.dependencies.is_dask_dataframe(X):
+        found = X.columns.tolist()
+        names = pick_columns(found, wanted)
+        X = X if names is None or names == found else X[names]
+        for position, dtype in enumerate(X.dtypes.tolist()):
+            if dtype.kind not in "biuf":
+                raise _not_numeric(name_column(position, X.columns), dtype)
+    X = as_array(X)
+    _check_streamed(X)
+    if is_dask(sample_weight):
+        return Data(DaskRows(X, _one_per_row(as_array(sample_weight), len(X))), names)
+    return Data(DaskRows(X, _streamed_weights(sample_weight, len(X))), names)
+
+
+def _check_streamed(X: Any) -> None:
+    _check_shape(X)
+    if X.dtype.kind not in "biuf":
+        raise _not_numeric(name_column(0, None), X.dtype)
 
 
 def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> tuple[Any, list[str] | None]:
@@ -136,11 +198,7 @@ def _not_numeric(column: str, kind: object) -> ValueError:
     )
 
 
-def _as_matrix(X: Any) -> Any:
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
-    if not sparse.issparse(X):
-        X = np.asarray(X)
+def _check_shape(X: Any) -> None:
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported. Use the real and imaginary parts as columns.")
     if X.ndim != 2:
@@ -154,6 +212,14 @@ def _as_matrix(X: Any) -> Any:
                 f"The data are empty: 0 {unit}(s) (shape={X.shape}) while a minimum of 1 is "
                 "required. Check the file or the selection that they came from."
             )
+
+
+def _as_matrix(X: Any) -> Any:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    if not sparse.issparse(X):
+        X = np.asarray(X)
+    _check_shape(X)
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=np.float64)
         if not X.has_canonical_format:

@@ -68,6 +68,11 @@ class Rows(ABC):
     #: Whether per-row results would be too large to hold, so that `collect` defers them.
     is_lazy: bool = False
 
+    @property
+    def n_cells(self) -> int:
+        """The number of stored cells; all the cells of sparse rows that have not been counted."""
+        return self.n_rows * self.n_columns if self.matrix is None else int(self.matrix.size)
+
     @abstractmethod
     def total(self, task: Callable[..., Result], *args: Any) -> Result:
         """Run `task` on every block and `merge` the results, in the order of the rows."""
@@ -123,14 +128,8 @@ class LocalRows(Rows):
             self.matrix = as_values(source)
 
     def total(self, task: Callable[..., Result], *args: Any) -> Result:
-        # In waves, so that few results are alive at once.
-        wave = 8 * thread_count()
-        merged: list[Result] = []
-        for first in range(0, len(self._bounds), wave):
-            numbers = range(first, min(first + wave, len(self._bounds)))
-            merged += parallel_map(lambda number: task(self._block(number), *args), numbers)
-            merged = [reduce(merge, merged)]
-        return merged[0]
+        numbers = range(len(self._bounds))
+        return merge_in_waves(lambda number: task(self._block(number), *args), numbers)
 
     def collect(self, task: Callable[..., Any], *args: Any) -> Any:
         if len(self._bounds) == 1:
@@ -221,7 +220,7 @@ class LocalRows(Rows):
     def _read(self, where: slice | Indices, size: int, start: int, cache: dict[Any, Any]) -> Block:
         weights = np.ones(size) if self._weights is None else self._weights[where]
         notes = {name: note[where] for name, note in self._notes.items()}
-        block = Block(_slice(self._source, where), weights, start, cache, notes)
+        block = Block(slice_rows(self._source, where), weights, start, cache, notes)
         return apply_steps(block, self._steps)
 
 
@@ -237,6 +236,25 @@ def merge(left: Any, right: Any) -> Any:
     if type(left) is tuple:
         return tuple(map(merge, left, right))
     return left + right
+
+
+def merge_in_waves(function: Callable[[Any], Result], items: Sequence[Any]) -> Result:
+    """Merge the results for all items in order, in threads, with few of them alive at once."""
+    wave = 8 * thread_count()
+    merged: list[Result] = []
+    for first in range(0, len(items), wave):
+        merged = [reduce(merge, merged + parallel_map(function, items[first : first + wave]))]
+    return merged[0]
+
+
+def valid_weights(weights: Any, start: int = 0, name: str = "sample_weight") -> Vector:
+    """The weights of the rows from row `start`, or an error that names the first unusable one."""
+    numbers = np.asarray(weights, dtype=np.float64)
+    for row in np.flatnonzero(~(np.isfinite(numbers) & (numbers >= 0))):
+        raise ValueError(
+            f"{name} is {numbers[row]} in row {start + row}. Use finite weights of 0 or more."
+        )
+    return numbers
 
 
 def block_bounds(n_rows: int, n_cells: int) -> list[slice]:
@@ -299,7 +317,8 @@ def stack(parts: Sequence[Values]) -> Values:
     return np.concatenate(parts)
 
 
-def _slice(source: Any, where: slice | Indices) -> Any:
+def slice_rows(source: Any, where: slice | Indices) -> Any:
+    """Some rows of a matrix; a view of them if they are a slice."""
     if not (isinstance(source, sparse.csr_array) and isinstance(where, slice)):
         return source[where]
     # SciPy copies a slice of rows, even in its constructor; this is a view.

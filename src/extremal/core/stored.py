@@ -1,0 +1,169 @@
+"""Matrices in files as lazy arrays: memory maps, Zarr and HDF5, dense or sparse."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .chunks import CHUNK_CELLS, Chunk, spans
+from .lazy import LazyArray
+from .rows import SMALL_COPY, stack
+from .types import Indices, Values
+
+# A compressed chunk is best read once, but not at the price of more cells than this in memory.
+_MOST_CELLS = 16 * CHUNK_CELLS
+# Up to this many scattered rows are read one by one rather than with their whole chunk.
+_FEW_ROWS = 64
+
+
+class Handle:
+    """A stored array or group, which is opened anew in another process or after being closed."""
+
+    def __init__(self, opener: Callable[[], Any], opened: Any = None) -> None:
+        self._opener, self._opened = opener, opened
+
+    def __call__(self) -> Any:
+        # An object of h5py turns false when its file is closed.
+        if self._opened is None or (is_a(self._opened, "h5py", "HLObject") and not self._opened):
+            self._opened = self._opener()
+        return self._opened
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Handle, (self._opener,)
+
+
+def open_hdf5(path: str, key: str) -> Any:
+    """A dataset or group, which keeps its file open for as long as it lives."""
+    import h5py
+
+    return h5py.File(path, "r")[key]
+
+
+def as_lazy(X: Any) -> LazyArray | None:
+    """`X` as a lazy array if it lies in a file, unless it is a memory map small enough to hold."""
+    if isinstance(X, LazyArray):
+        return X
+    if is_a(X, "anndata.abc", "CSRDataset") or is_a(X, "anndata.abc", "CSCDataset"):
+        return stored_matrix(handle_of(X.group))
+    is_mapped = isinstance(X, np.memmap) and X.filename and 8 * X.size > SMALL_COPY
+    if is_mapped or is_a(X, "zarr", "Array") or is_a(X, "h5py", "Dataset"):
+        if X.ndim != 2:
+            raise ValueError(
+                f"Expected a 2D table with one row per sample, but got {X.ndim} dimension(s). "
+                "Use open_table on the file: it reads an image as one row per pixel."
+            )
+        return stored_matrix(handle_of(X))
+    return None
+
+
+def handle_of(opened: Any) -> Handle:
+    """A handle on an array or group that is open already."""
+    if is_a(opened, "h5py", "HLObject"):
+        return Handle(partial(open_hdf5, opened.file.filename, opened.name), opened)
+    return Handle(partial(_itself, opened), opened)
+
+
+def stored_matrix(handle: Handle, transpose: bool = False) -> LazyArray:
+    """The rows of an array, or of a group in AnnData's sparse format.
+
+    Three dimensions are an image with one row per pixel. `transpose` says that the columns, or
+    the bands, come first.
+    """
+    stored = handle()
+    if not hasattr(stored, "dtype"):
+        return _sparse_matrix(handle, transpose)
+    if not 1 <= stored.ndim <= 3:
+        raise ValueError(f"It has {stored.ndim} dimensions. A table has 2, and an image 3.")
+    shape = stored.shape if stored.ndim > 1 else (*stored.shape, 1)
+    axis = int(transpose and stored.ndim > 1)
+    n_lines, *across, width = (*shape[1:], shape[0]) if axis else shape
+    per_line = math.prod(across)
+    grain = (getattr(stored, "chunks", None) or (1, 1))[axis]
+    step = _step(per_line * width, grain)
+    chunks = [_DenseChunk(handle, span, axis, per_line) for span in spans(n_lines, step)]
+    return LazyArray(chunks if per_line else [], (width,), stored.dtype.newbyteorder("="))
+
+
+def _sparse_matrix(handle: Handle, transpose: bool) -> LazyArray:
+    group = handle()
+    kind = group.attrs.get("encoding-type") or f"{group.attrs.get('h5sparse_format')}_matrix"
+    if kind not in ("csr_matrix", "csc_matrix"):
+        raise ValueError(f"It holds a {kind}, which cannot be streamed. Save it as a matrix.")
+    if (kind == "csc_matrix") != transpose:
+        raise ValueError(
+            "The sparse matrix is stored by columns (CSC), so its rows cannot be streamed. "
+            "Save it by rows, with adata.X = adata.X.tocsr(), or load it into memory."
+        )
+    shape = group.attrs.get("shape", group.attrs.get("h5sparse_shape"))
+    n_rows, width = map(int, shape[::-1] if transpose else shape)
+    # Chunks of equally many cells, found from a bounded number of the row pointers.
+    stride = n_rows // 2**18 + 1
+    pointers = group["indptr"][:n_rows:stride] + 16 * np.arange(0, n_rows, stride)
+    firsts = np.flatnonzero(np.diff(pointers // (CHUNK_CELLS // 2), prepend=-1)) * stride
+    ends = [*firsts[1:].tolist(), n_rows]
+    chunks = [
+        _SparseChunk(handle, a, b, width) for a, b in zip(firsts.tolist(), ends, strict=False)
+    ]
+    return LazyArray(chunks, (width,), group["data"].dtype, n_stored=group["data"].shape[0])
+
+
+def _step(line_cells: int, grain: int) -> int:
+    """How many lines to read at once, in whole stored chunks of `grain` lines if that can be."""
+    line_cells = max(line_cells, 16)
+    if grain * line_cells > _MOST_CELLS:
+        return max(1, _MOST_CELLS // line_cells)
+    return grain * max(1, CHUNK_CELLS // (grain * line_cells))
+
+
+class _DenseChunk(Chunk):
+    """A span of lines along `axis`. A line is one row, or in an image a line of pixels."""
+
+    def __init__(self, handle: Handle, span: slice, axis: int, per_line: int) -> None:
+        self.handle, self.span, self.axis = handle, span, axis
+        self.size = (span.stop - span.start) * per_line
+
+    def pieces(self) -> Iterable[Values]:
+        stored = self.handle()
+        lines = np.moveaxis(stored[:, self.span], 0, -1) if self.axis else stored[self.span]
+        yield np.asarray(lines).reshape(self.size, -1)
+
+    def take(self, offsets: Indices) -> Values:
+        stored = self.handle()
+        if self.axis or stored.ndim != 2 or len(offsets) > _FEW_ROWS:
+            return super().take(offsets)
+        return np.asarray(stored[self.span.start + offsets])
+
+
+class _SparseChunk(Chunk):
+    def __init__(self, handle: Handle, start: int, stop: int, width: int) -> None:
+        self.handle, self.start, self.size, self.width = handle, start, stop - start, width
+
+    def pieces(self) -> Iterable[Values]:
+        yield self._read(self.start, self.size)
+
+    def take(self, offsets: Indices) -> Values:
+        if len(offsets) > _FEW_ROWS:
+            return super().take(offsets)
+        return stack([self._read(self.start + offset, 1) for offset in offsets.tolist()])
+
+    def _read(self, start: int, size: int) -> Values:
+        group = self.handle()
+        pointers = group["indptr"][start : start + size + 1]
+        cells = slice(int(pointers[0]), int(pointers[-1]))
+        # A file may need long indices; a chunk does not, and kernels are compiled for each kind.
+        arrays = group["indices"][cells], pointers - pointers[0]
+        indices, pointers = (array.astype(np.int32, copy=False) for array in arrays)
+        return sparse.csr_array((group["data"][cells], indices, pointers), (size, self.width))
+
+
+def is_a(value: Any, module: str, name: str) -> bool:
+    """`isinstance` for a class of an optional package, which is not imported for the purpose."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _itself(value: Any) -> Any:
+    return value
