@@ -83,19 +83,17 @@ def e1071(X, m, limit):
         X.tofile(data)
         script = Path(__file__).with_name("fuzzy_e1071.R")
         command = ["Rscript", script, data, len(X), COUNTS[-1], STARTS, m, output]
-        try:
-            subprocess.run(
-                [*map(str, command)], check=True, timeout=limit + 1, preexec_fn=_cap_memory
-            )
-        except subprocess.TimeoutExpired:
-            return harness.Runs([limit], [], f"over {limit:.3g} s")
+        # Capped from outside: a fork would restart BLAS's threads in the middle of a timing.
+        with subprocess.Popen([*map(str, command)]) as process:
+            resource.prlimit(process.pid, resource.RLIMIT_AS, (harness.PEER_MEMORY,) * 2)
+            try:
+                process.wait(limit + 1)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                return harness.Runs([limit], [], f"over {limit:.3g} s")
         numbers = np.fromfile(output)
     centres = np.split(numbers[1:].reshape(-1, X.shape[1]), np.cumsum(COUNTS)[:-1])
     return harness.Runs([numbers[0]], [centres])
-
-
-def _cap_memory():
-    resource.setrlimit(resource.RLIMIT_AS, (harness.PEER_MEMORY, harness.PEER_MEMORY))
 
 
 def time_peers(X, m, limit):
