@@ -24,7 +24,7 @@ from .objective import Problem
 from .palm import run_palm
 from .penalty import GRID, PenaltyPath, follow_path
 from .quasi_newton import Limits, Outcome, QuasiNewton
-from .starts import STARTS, random_starts
+from .starts import STARTS, random_starts, successive_projections
 
 #: Each solver with the most iterations that it makes by default.
 _SOLVERS = {"auto": 10_000, "accelerated_palm": 100_000, "palm": 1_000_000}
@@ -32,6 +32,7 @@ _SOLVERS = {"auto": 10_000, "accelerated_palm": 100_000, "palm": 1_000_000}
 _ENOUGH_ROWS = 2000
 # In units of `Cloud.work`: what one pass for each of the automatic starts may cost in all.
 _STARTS_WORK, _MOST_STARTS = 2e7, 4
+_SHORT_PASS = 2e6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +63,8 @@ class ArchetypalNMF(ArchetypeModel):
         "auto" is the classical archetypes, and the next two are the paper's starts. A callable
         is ``init(X, k, generator)``, and returns archetypes in the input's units.
     n_init : int or "auto"
-        The number of starts; after a named `init`, the others are random rows. "auto" is up to
-        four on small data if `init` and `solver` are "auto" too, and else one.
+        The number of starts. A named `init` is followed by successive projections and random
+        rows. "auto" is up to four on small data if `init` and `solver` are "auto" too, else one.
     solver : "auto", "palm" or "accelerated_palm"
         "auto" is a quasi-Newton method, and the fastest by far. The others are the paper's;
         they hold all compositions in memory, and leave the choice of the penalty to "auto".
@@ -179,8 +180,7 @@ class ArchetypalNMF(ArchetypeModel):
         path = None
         if is_auto(self.hull_penalty):
             quick = self._limits("auto", watch)
-            H = _best_start(problems[0], starts, GRID[-1], quick)
-            path = follow_path(problems[0], H, origin, quick)
+            path = follow_path(problems[0], starts[0], origin, quick)
             penalty = float(GRID[path.chosen])
             if self.solver == "auto":
                 starts = [path.archetypes[path.chosen], *starts[1:]]
@@ -201,7 +201,7 @@ class ArchetypalNMF(ArchetypeModel):
                 "loss": losses,
                 "r2": 1 - losses / (cloud.total or 1.0),
             },
-            max(len(losses) - 1, 1),
+            len(losses) - 1,
             outcome.converged and (path is None or bool(path.table["converged"].all())),
             penalty=penalty,
             outcome=outcome,
@@ -230,8 +230,9 @@ class ArchetypalNMF(ArchetypeModel):
         first = STARTS[check_choice("init", self.init, STARTS)]
         affordable = min(int(_STARTS_WORK / problem.cloud.work(settings.k)), _MOST_STARTS)
         count = settings.n_starts or (affordable if self.init == self.solver == "auto" else 1)
-        others = random_starts(problem, settings, count - 1)
-        return [first(problem, replace(settings, n_starts=None), origin), *others]
+        named = list(dict.fromkeys([first, successive_projections]))[:count]
+        starts = [start(problem, replace(settings, n_starts=None), origin) for start in named]
+        return starts + random_starts(problem, settings, count - len(starts))
 
     def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
         archetypes = super()._in_input_units(prepared, fit)
@@ -264,20 +265,20 @@ def _coarse_to_fine(problem: Problem, settings: Settings) -> list[Problem]:
     return [*(Problem(c, float(c.weights.sum()), problem.floor) for c in large), problem]
 
 
-def _best_start(problem: Problem, starts: list[Matrix], penalty: float, limits: Limits) -> Matrix:
-    """The only start, or else the best of the optima to which the starts lead."""
-    if len(starts) == 1:
-        return starts[0]
-    outcomes = parallel_map(lambda H: QuasiNewton(problem, H).run(penalty, limits), starts)
-    return min(outcomes, key=lambda outcome: outcome.values[-1]).survey.H
-
-
 def _descend(
     problems: list[Problem], starts: list[Matrix], penalty: float, limits: Limits
 ) -> Outcome:
-    H, solver = _best_start(problems[0], starts, penalty, limits), None
-    for problem in problems:
-        solver = QuasiNewton(problem, H, solver)
+    """Follow every start on the first problem, and the best of them through the others."""
+
+    def follow(H: Matrix) -> tuple[QuasiNewton, Outcome]:
+        solver = QuasiNewton(problems[0], H)
+        return solver, solver.run(penalty, limits)
+
+    # Short passes are mostly Python, which threads would only slow down.
+    short = problems[0].cloud.work(len(starts[0])) < _SHORT_PASS
+    runs = map(follow, starts) if short else parallel_map(follow, starts)
+    solver, outcome = min(runs, key=lambda run: run[1].values[-1])
+    for problem in problems[1:]:
+        solver = QuasiNewton(problem, outcome.survey.H, solver)
         outcome = solver.run(penalty, limits)
-        H = outcome.survey.H
     return outcome

@@ -78,6 +78,8 @@ class QuasiNewton:
             losses.append(self.survey.loss)
             values.append(self.survey.value(weight))
             limits.watch.report(f"penalty {penalty:.3g}, iteration {len(values) - 1}")
+        if len(values) == 1:  # Finding nothing to gain counts as an iteration.
+            losses, values = losses * 2, values * 2
         return Outcome(self.survey, losses, values, converged)
 
     def _step(self, weight: float) -> bool:
