@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.types import Frame, Indices, Sparse
+from ..core.types import Frame, Indices, Sparse, Vector
+from .solvers.projection import Polytope
 
 
 def row_labels(labels: Any, positions: Indices) -> Any:
@@ -50,13 +51,31 @@ def heaviest_rows(model: Any, n: int | None) -> Frame:
     )
 
 
+def column_scales(model: Any) -> tuple[Vector, Vector]:
+    """The data's means and standard deviations, in the units of the archetypes.
+
+    The means are NaN for proportions and directions, which do not keep the sizes of the rows,
+    and for archetypes that were given.
+    """
+    Z = model.archetypes_
+    unknown = np.full(Z.shape[1], np.nan)
+    if not hasattr(model, "_column_means"):
+        return unknown, Z.std(axis=0)
+    means, spreads = model._column_means, model._column_spreads
+    if isinstance(model._projector, Polytope):
+        return means, spreads
+    row = np.abs(means) + spreads
+    if not np.allclose(*model._chart.convert(np.array([row / 4, row / 2])), 1e-9, 0):
+        return means, spreads
+    return unknown, spreads * np.sqrt(np.mean(Z * Z) / np.mean(means**2 + spreads**2))
+
+
 def sharpest_features(model: Any, n: int | None) -> Frame:
     """For each archetype, the `n` features in which it lies furthest beyond all the others."""
     Z, k = model.archetypes_, len(model.archetypes_)
-    means = getattr(model, "_column_means", Z.mean(axis=0))
-    spreads = getattr(model, "_column_spreads", Z.std(axis=0))
+    means, spreads = column_scales(model)
     varied = np.flatnonzero(spreads > 0)
-    scores = (Z[:, varied] - means[varied]) / spreads[varied]
+    scores = (Z - np.nan_to_num(means))[:, varied] / spreads[varied]
     # A lone archetype is compared with the mean.
     ranked = np.sort(scores if k > 1 else np.vstack([scores, 0 * scores]), axis=0)
     above = scores - np.where(scores == ranked[-1], ranked[-2], ranked[-1])
@@ -70,7 +89,7 @@ def sharpest_features(model: Any, n: int | None) -> Frame:
             "feature": np.array(model._feature_labels, object)[varied[places]],
             "direction": np.where((above >= below)[rows, places], "high", "low"),
             "value": Z[rows, varied[places]],
-            "z_score": scores[rows, places],
+            "z_score": (Z - means)[rows, varied[places]] / spreads[varied[places]],
             "margin": margins[rows, places],
         }
     )

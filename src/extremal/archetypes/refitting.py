@@ -12,6 +12,7 @@ from sklearn.base import clone
 from ..core.inputs import Data
 from ..core.parameters import draw_seed
 from ..core.rows import dense
+from ..core.sampling import Sample, draw_evenly
 from ..core.threads import parallel_map, thread_count
 from ..core.types import Matrix, Seed, TableLike, Vector
 from ..core.watch import Watch
@@ -23,8 +24,8 @@ from .solvers.settings import Fit
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# From about this many cells, the threads of one fit are kept busy by its blocks of rows.
-_FILLS_A_THREAD = 5e6
+# In units of `Cloud.work`: from this size, the blocks of one fit keep a thread busy.
+_FILLS_A_THREAD = 2e7
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,14 @@ class Refitter:
                 f"These are not the {n_rows:,} rows that the model was fitted on. Pass the X and "
                 "the sample_weight of the fit, or fit the model to these data first."
             )
+        head = refitter.prepared.data.rows.take(np.arange(min(3, n_rows)))
+        ours, theirs = (dense(c.convert(head)) for c in (refitter.prepared.chart, model._chart))
+        slack = 1e-6 * np.sqrt(refitter.prepared.cloud.total / refitter.prepared.mass)
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-6, slack, equal_nan=True):
+            raise ValueError(
+                "The model's settings, or the order of the rows, have changed since the fit. "
+                "Fit it again."
+            )
         return refitter
 
     def reweighted(self, factors: Vector) -> "Refitter":
@@ -78,15 +87,10 @@ class Refitter:
         model._publish(self.prepared, fit)
         return model
 
-    def locate(self, model: ArchetypeModel) -> Matrix:
-        """A fitted model's archetypes in these working coordinates."""
-        head = self.prepared.data.rows.take(np.arange(min(3, self.prepared.data.rows.n_rows)))
-        ours, theirs = (dense(chart.convert(head)) for chart in (self.prepared.chart, model._chart))
-        size = np.nanmax(np.abs(ours), initial=0.0)
-        if ours.shape == theirs.shape and np.allclose(ours, theirs, 0, 1e-6 * size, equal_nan=True):
-            return model._working_archetypes
-        # The coordinates were drawn at random, as those of a low-rank kernel are.
-        return self.prepared.cloud.locate(Mixtures.of_matrix(model.coefficients_))
+    def sample(self, size: int) -> Sample:
+        """About `size` working rows of positive weight; all of them if there are no more."""
+        rows = self.prepared.cloud.rows
+        return draw_evenly(rows, 0, size * rows.n_rows // self.prepared.columns.n_rows)
 
     def each(
         self, job: Callable[[Item], Result], items: Sequence[Item], watch: Watch, status: str
@@ -100,7 +104,7 @@ class Refitter:
             return result
 
         rows = self.prepared.cloud.rows
-        if rows.is_lazy or self.prepared.cloud.work(1) > _FILLS_A_THREAD * thread_count() * 4:
+        if rows.is_lazy or self.prepared.cloud.work(1) > _FILLS_A_THREAD * thread_count():
             return [run(item) for item in items]
         return parallel_map(run, items)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ..core.table import counted
 from ..core.text import Summary, format_number
 from ..core.types import Frame
-from .portrait import heaviest_rows, row_labels, sharpest_features
+from .portrait import column_scales, heaviest_rows, row_labels, sharpest_features
 
 _MOST_FEATURES, _NAMED = 30, 3
 # A row is pointed out from this multiple of the root-mean-square residual.
@@ -24,41 +24,43 @@ def summarise(model: Any) -> Summary:
     title = f"{type(model).__name__}: {counted(k, 'archetype')} in {rows}{counted(p, 'column')}"
     features = sharpest_features(model, _MOST_FEATURES)
     coordinates = pd.DataFrame(model.archetypes_.T, model._feature_labels, names)
-    if fitted:
-        coordinates.insert(k, "(mean)", model._column_means, allow_duplicates=True)
+    if not np.isnan(means := column_scales(model)[0]).any():
+        coordinates.insert(k, "(mean)", means, allow_duplicates=True)
     heading = "Archetypes"
     if p > _MOST_FEATURES:
         by_rank = features.groupby("archetype").cumcount().sort_values(kind="stable").index
         shown = features["feature"][by_rank].unique()[:_MOST_FEATURES]
         coordinates = coordinates[coordinates.index.isin(shown)]
         heading = f"Archetypes, in the {len(shown)} columns that best tell them apart"
-    tables = {heading: coordinates}
+    sentences = ["The archetypes were given, not fitted."]
+    if fitted:
+        sentences = [*_fit_sentences(model), *_row_sentences(model)]
     if k > 1:
-        tables["What sets each apart"] = _overview(model, features)
-    if not fitted:
-        return Summary(title, ["The archetypes were given, not fitted."], tables)
-    return Summary(title, [*_fit_sentences(model), *_row_sentences(model)], tables)
+        sentences += _portraits(model, features)
+    return Summary(title, sentences, {heading: coordinates})
 
 
-def _overview(model: Any, features: Frame) -> Frame:
-    table = pd.DataFrame(index=model.archetype_names_)
+def _portraits(model: Any, features: Frame) -> Iterator[str]:
+    """A sentence on each archetype."""
+    compositions = getattr(model, "compositions_", None)
     # Streamed rows would have to be read again.
-    if isinstance(getattr(model, "compositions_", None), np.ndarray):
-        table["share"] = np.nanmean(model.compositions_, axis=0).round(3)
+    shares = np.nanmean(compositions, axis=0) if isinstance(compositions, np.ndarray) else None
+    mixed = hasattr(model, "coefficients_") and not hasattr(model, "indices_")
+    rows = dict(list(heaviest_rows(model, _NAMED).groupby("archetype"))) if mixed else {}
     telling = features[features["margin"] > 0].groupby("archetype").head(_NAMED)
-    table["features"] = _joined(telling, telling["direction"] + " " + telling["feature"])
-    if hasattr(model, "coefficients_"):
-        rows = heaviest_rows(model, _NAMED)
-        texts = [
-            f"{row}" if weight > 0.995 else f"{row} ({weight:.0%})"
-            for row, weight in zip(rows["row"], rows["weight"], strict=True)
-        ]
-        table["rows"] = _joined(rows, pd.Series(texts, rows.index))
-    return table.fillna("")
+    for j, name in enumerate(model.archetype_names_):
+        own = telling[telling["archetype"] == name]
+        traits = ", ".join(own["direction"] + " " + own["feature"]) or "extreme in no one column"
+        share = "" if shares is None else f" ({shares[j]:.0%} of the average row)"
+        yield f"{name}{share}: {traits}{_made_of(rows[name]) if mixed else ''}."
 
 
-def _joined(table: Frame, texts: Any) -> Any:
-    return texts.groupby(table["archetype"]).agg(", ".join).astype(object)
+def _made_of(rows: Frame) -> str:
+    if rows["weight"].iloc[0] > 0.995:
+        return f"; it is row {rows['row'].iloc[0]}"
+    pairs = zip(rows["row"], rows["weight"], strict=True)
+    parts = ", ".join(f"{row} ({weight:.0%})" for row, weight in pairs)
+    return f"; from rows {parts}{' and others' * bool(rows['weight'].sum() < 0.995)}"
 
 
 def _fit_sentences(model: Any) -> Iterator[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.table import Table, is_sparse_frame, sparse_to_frame
-from ..core.types import Frame, TableLike, Values
+from ..core.types import Frame, Sparse, TableLike, Values
 
 
 def as_pandas(table: Any) -> Frame:
@@ -90,6 +90,14 @@ def numeric_values(frame: Frame) -> Values:
     if is_sparse_frame(frame):
         return sparse.csr_array(frame.sparse.to_coo(), dtype=np.float64)
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def indicators(column: Any) -> tuple[Any, Sparse]:
+    """The levels of a pandas series, and a matrix that marks each row's; none if it is missing."""
+    codes, levels = pd.factorize(column)
+    rows = np.flatnonzero(codes >= 0)
+    shape = len(codes), len(levels)
+    return levels, sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape)
 
 
 def unused_columns(X: TableLike, used: list[str] | None) -> Frame:

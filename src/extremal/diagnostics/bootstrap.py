@@ -1,6 +1,6 @@
 """How far the archetypes move when the rows are drawn again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..archetypes.model import ArchetypeModel
 from ..archetypes.refitting import Refitter, require_archetypes
 from ..archetypes.solvers.projection import Projector
+from ..core.inputs import Data
 from ..core.parameters import check_count, check_number, draw_seed
 from ..core.rows import Block
 from ..core.text import Summary
@@ -20,7 +21,7 @@ from .annotations import one_column
 from .matching import match
 from .results import Result
 
-#: From this score an archetype is called stable.
+# From this score an archetype is called stable.
 _STABLE = 0.8
 _ATTEMPTS = 100
 _NUMBERS_AT_ONCE = 2_000_000
@@ -148,7 +149,7 @@ def bootstrap(
     seed = draw_seed(getattr(model, "random_state", None) if random_state is None else random_state)
     with model._threads(), Watch("bootstrap", verbose=getattr(model, "verbose", "auto")) as watch:
         refitter = Refitter.of_fit(model, X, sample_weight, seed)
-        units = None if groups is None else _group_numbers(groups, X, model)
+        units = None if groups is None else _group_numbers(groups, X, refitter.prepared.data)
         refits, table = _resample(refitter, model, n_resamples, seed, watch, units, warm_start)
         bounds = None, None
         if compositions:
@@ -188,7 +189,7 @@ def _resample(
     units: Indices | None,
     warm_start: bool,
 ) -> tuple[list[_Refit], Frame]:
-    reference, prepared = refitter.locate(model), refitter.prepared
+    reference, prepared = model._working_archetypes, refitter.prepared
     k = len(reference)
 
     def refit(number: int) -> _Refit:
@@ -196,7 +197,7 @@ def _resample(
         solver, fit = resampled.solve(k, reference if warm_start else None)
         _, order, squares = match(reference, fit.archetypes)
         archetypes = solver._in_input_units(resampled.prepared, fit)[order]
-        projector = solver._projector_of(fit.archetypes[order])
+        projector = model._projector_of(fit.archetypes[order])
         return _Refit(archetypes, projector, squares, fit.converged)
 
     refits = refitter.each(refit, range(n_resamples), watch, f"resampling with k = {k}")
@@ -223,8 +224,8 @@ def _draw(refitter: Refitter, units: Indices | None, k: int, rng: np.random.Gene
     )
 
 
-def _group_numbers(groups: Any, X: TableLike, model: ArchetypeModel) -> Indices:
-    column = one_column("groups", groups, model.compositions_.shape[0], model._row_labels, X)
+def _group_numbers(groups: Any, X: TableLike, data: Data) -> Indices:
+    column = one_column("groups", groups, data.rows.n_rows, data.labels, X)
     numbers, names = pd.factorize(column)
     for row in np.flatnonzero(numbers < 0):
         raise ValueError(f"groups is missing in row {row}. Give every row a group.")
@@ -243,7 +244,7 @@ def _ranges(
     step = max(1, _NUMBERS_AT_ONCE // (k * len(projectors)))
     for first in range(0, len(block), step):
         span = slice(first, first + step)
-        part = replace(block, values=block.values[span], weights=block.weights[span], cache={})
+        part = Block(block.values[span], block.weights[span])
         drawn = np.stack([projector.project(part).compositions for projector in projectors], -1)
         drawn.sort()  # Several times faster than np.quantile's selection.
         for bound, place, share in zip(bounds, below, places - below, strict=True):

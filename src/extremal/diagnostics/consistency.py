@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import rel_entr
 
 from ..archetypes.model import ArchetypeModel
+from ..archetypes.portrait import column_scales
 from ..archetypes.refitting import require_archetypes
 from ..core.text import Summary
 from ..core.types import Frame, Indices, Matrix, TableLike, Vector
@@ -114,7 +115,7 @@ def _column_units(first: ArchetypeModel, second: ArchetypeModel, order: Indices)
         model = second
     else:
         raise ValueError("Neither model was fitted to data, so distances have no scale. Fit one.")
-    spreads, factors = model._column_spreads, getattr(model._chart, "factors", None)
+    spreads, factors = column_scales(model)[1], getattr(model._chart, "factors", None)
     factors = np.ones(len(order)) if factors is None else factors
     radius = np.linalg.norm(spreads * factors) or 1.0
     return np.divide(radius, factors, out=np.full(len(order), np.inf), where=factors > 0)[order]

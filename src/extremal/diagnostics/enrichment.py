@@ -15,7 +15,7 @@ from ..core.table import counted
 from ..core.text import Summary
 from ..core.threads import parallel_map
 from ..core.types import Frame, Mask, Matrix, Sparse, TableLike, Values, Vector
-from .annotations import is_numeric, numeric_values, other_columns, unused_columns
+from .annotations import indicators, is_numeric, numeric_values, other_columns, unused_columns
 from .meaning import distances_to_archetypes
 from .rank_tests import centred_ranks, count_test, q_values, rank_sum_test
 from .results import Result
@@ -177,17 +177,13 @@ def _of_numbers(values: Values, membership: Sparse, n_bins: int) -> list[_Figure
 
 
 def _of_categories(column: Any, membership: Sparse, n_bins: int) -> tuple[Any, _Figures]:
-    codes, levels = pd.factorize(column)
-    rows = np.flatnonzero(codes >= 0)
-    totals = np.bincount(codes[rows], minlength=len(levels))
-    kept, n = np.flatnonzero(totals >= _RAREST_LEVEL), np.array(float(len(rows)))
-    indicators = sparse.csc_array(
-        (np.ones(len(rows)), (rows, codes[rows])), (len(codes), len(levels))
-    )
+    levels, marks = indicators(column)
+    totals, n = marks.sum(axis=0), np.array(marks.sum())
+    kept = np.flatnonzero(totals >= _RAREST_LEVEL)
     shape = membership.shape[0] // n_bins, n_bins, len(kept)
-    hits = (membership @ indicators[:, kept]).toarray().reshape(shape)
-    counts = np.repeat(membership @ (1.0 * (codes >= 0)), len(kept)).reshape(shape)
-    totals = 1.0 * totals[kept]
+    hits = (membership @ marks[:, kept]).toarray().reshape(shape)
+    counts = np.repeat(membership @ marks.sum(axis=1), len(kept)).reshape(shape)
+    totals = totals[kept]
     p_values = count_test(hits[:, 0], counts[:, 0], totals, n)
     # An indicator's centred ranks are n / 2 times its departures from its mean.
     rank_sums, variances = (n * hits - counts * totals) / 2, totals * (n - totals) / 4

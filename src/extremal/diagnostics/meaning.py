@@ -15,8 +15,8 @@ from ..archetypes.solvers.projection import Projector
 from ..core.inputs import check_weights
 from ..core.parameters import check_count, check_number
 from ..core.rows import Block, as_values, locate_cells, stored_cells, with_cells
-from ..core.types import Frame, Matrix, TableLike
-from .annotations import is_numeric, numeric_values, one_column, other_columns
+from ..core.types import Frame, Mask, Matrix, TableLike, Values
+from .annotations import indicators, is_numeric, numeric_values, one_column, other_columns
 
 Model = TypeVar("Model", bound=ArchetypeModel)
 
@@ -157,15 +157,7 @@ def profiles(model: ArchetypeModel, other: Any, *, sample_weight: Any = None) ->
     require_archetypes(model, "profiles")
     shares = row_shares(model, "profiles")
     k, n = shares.shape
-    if sparse.issparse(other) or (isinstance(other, np.ndarray) and other.ndim == 2):
-        matrix = other.dtype.kind in "biuf" and other.shape[0] == n
-    else:
-        matrix = False
-    if matrix:
-        values = sparse.csr_array(other) if sparse.issparse(other) else other
-        names, stretched = [f"x{j}" for j in range(other.shape[1])], np.ones(other.shape[1], bool)
-    else:
-        values, names, stretched = _encoded(other_columns("other", other, n, model._row_labels))
+    values, names, stretched = _measurements(other, n, model._row_labels)
     used = np.unique(shares.indices)
     result = _weighted_means(shares[:, used].toarray(), values[used])
     reach = float(model.coefficients_.sum()) / k
@@ -224,7 +216,9 @@ def _corners(model: ArchetypeModel) -> tuple[Projector, ...]:
 
 
 def _distances(block: Block, corners: tuple[Projector, ...]) -> Matrix:
-    losses = np.column_stack([corner.project(block).losses for corner in corners])
+    # Without its notes a row has size 1, so that a larger count does not put it further away.
+    bare = Block(block.values, block.weights)
+    losses = np.column_stack([corner.project(bare).losses for corner in corners])
     if np.isnan(cells := stored_cells(block.values)).any():
         # Else the rows with most gaps would be nearest to everything.
         rows, _ = locate_cells(block.values, np.flatnonzero(np.isnan(cells)))
@@ -239,18 +233,21 @@ def _nearest_in_block(block: Block, corners: tuple[Projector, ...], n: int) -> l
     return [(np.take_along_axis(distances, best, 0), best + block.start)]
 
 
-def _encoded(frame: Frame) -> tuple[Any, list[Any], Any]:
+def _measurements(other: Any, n_rows: int, labels: Any) -> tuple[Values, list[Any], Mask]:
     """A matrix of the numbers and an indicator for each level; its names; which are numbers."""
-    numeric = np.array([is_numeric(dtype) for dtype in frame.dtypes])
+    is_matrix = (sparse.issparse(other) or isinstance(other, np.ndarray)) and other.ndim == 2
+    if is_matrix and is_numeric(other.dtype) and other.shape[0] == n_rows:  # Spare it a copy.
+        values, p = sparse.csr_array(other) if sparse.issparse(other) else other, other.shape[1]
+        return values, [f"x{j}" for j in range(p)], np.ones(p, np.bool_)
+    frame = other_columns("other", other, n_rows, labels)
+    numeric = np.array([is_numeric(dtype) for dtype in frame.dtypes], np.bool_)
     if numeric.all():
         return numeric_values(frame), list(frame.columns), numeric
     parts = [sparse.csr_array(numeric_values(frame.loc[:, numeric]))]
     names = list(frame.columns[numeric])
     for name, column in frame.loc[:, ~numeric].items():
-        codes, levels = pd.factorize(column, sort=True)
-        rows = np.flatnonzero(codes >= 0)
-        shape = len(frame), len(levels)
-        parts.append(sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape))
+        levels, marks = indicators(column)
+        parts.append(marks)
         names += [f"{name}={level}" for level in levels]
     return sparse.hstack(parts, format="csr"), names, np.arange(len(names)) < numeric.sum()
 

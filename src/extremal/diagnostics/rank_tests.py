@@ -13,7 +13,7 @@ def centred_ranks(values: Matrix) -> tuple[Matrix, Vector]:
         # Zeros are counted rather than sorted, since they are most of a sparse column.
         rest = np.flatnonzero((column != 0) & (column == column))
         zeros = column == 0
-        levels, codes, counts = np.unique(
+        _, codes, counts = np.unique(
             np.append(column[rest], 0.0), return_inverse=True, return_counts=True
         )
         counts[codes[-1]] += np.count_nonzero(zeros) - 1

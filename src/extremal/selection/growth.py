@@ -9,7 +9,6 @@ from ..archetypes.model import ArchetypeModel
 from ..archetypes.refitting import Refitter
 from ..archetypes.solvers.mixtures import Mixtures
 from ..core.rows import Block, dense
-from ..core.sampling import draw_evenly
 from ..core.types import Matrix
 from ..core.watch import Watch
 
@@ -42,9 +41,7 @@ def fit_range(refitter: Refitter, counts: Sequence[int], watch: Watch) -> dict[i
 
 def _grown_start(refitter: Refitter, model: ArchetypeModel, k: int) -> Mixtures | Matrix:
     """The model's archetypes, and badly fitted rows to make up k."""
-    sample = draw_evenly(refitter.prepared.cloud.rows, k, _CANDIDATES)
-    if len(sample) < 2 * k:  # Most rows have weight 0.
-        sample = draw_evenly(refitter.prepared.cloud.rows, k, refitter.prepared.cloud.rows.n_rows)
+    sample = refitter.sample(_CANDIDATES)
     _, losses, values = model._projector.project(Block(sample.values, sample.weights))
     worst = np.argsort(-np.nan_to_num(losses), kind="stable")
     wanted = k - len(model.archetypes_)

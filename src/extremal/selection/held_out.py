@@ -5,15 +5,15 @@ composition is found from some of its cells, and judged on the others (Owen and 
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from ..archetypes.model import ArchetypeModel
 from ..archetypes.refitting import Refitter
-from ..archetypes.solvers.projection import Projector
+from ..archetypes.solvers.projection import Polytope, Projector
 from ..core.rows import Block, dense
-from ..core.types import Indices, Vector
+from ..core.types import Indices, Matrix, Vector
 from ..core.watch import Watch
 
 # Each cell of a held-out row is hidden in one of this many rounds.
@@ -28,6 +28,14 @@ def held_out_error(
     cloud, rng = refitter.prepared.cloud, np.random.default_rng(seed)
     if cloud.rows.n_columns < 2:
         raise ValueError("held_out predicts each column from the others, so it needs at least 2.")
+    if n_folds > refitter.prepared.columns.n_rows:
+        raise ValueError(f"There are too few rows for {n_folds} folds. Lower held_out.")
+    model = fits[max(fits)]
+    if not (isinstance(model._projector, Polytope) or get_tags(model).input_tags.allow_nan):
+        raise ValueError(
+            f"held_out hides cells, and {type(model).__name__} cannot place a row with gaps. "
+            "Use stability=True."
+        )
     folds = rng.permutation(cloud.rows.n_rows) % n_folds
     rounds = rng.permutation(cloud.rows.n_columns)
 
@@ -38,10 +46,10 @@ def held_out_error(
                 f"With a fold held out, too few distinct rows are left for {max(fits)} "
                 "archetypes. Use more folds, or fewer archetypes."
             )
-        solved = [training.solve(k, fit._working_archetypes) for k, fit in fits.items()]
-        projectors = tuple(model._projector_of(fit.archetypes) for model, fit in solved)
+        solved = [training.solve(k, m._working_archetypes)[1].archetypes for k, m in fits.items()]
+        guides = tuple((Z, fits[len(Z)]._projector_of(Z)) for Z in solved)
         tested = refitter.prepared.reweighted(1.0 * (folds == fold)).cloud.rows
-        return np.asarray(tested.total(_errors, projectors, rounds, cloud.centre))
+        return np.asarray(tested.total(_errors, guides, rounds, cloud.centre))
 
     errors = np.array(refitter.each(judge, range(n_folds), watch, "holding out folds"))
     shares = errors[:, 1:] / (errors[:, 0].mean() or 1.0)
@@ -52,10 +60,10 @@ def held_out_error(
 
 
 def _errors(
-    block: Block, projectors: tuple[Projector, ...], rounds: Indices, centre: Vector
+    block: Block, guides: tuple[tuple[Matrix, Projector], ...], rounds: Indices, centre: Vector
 ) -> Vector:
-    """The weighted squared errors of the centre, and then of each projector."""
-    errors = np.zeros(1 + len(projectors))
+    """The weighted squared errors of the centre, and then of each set of archetypes."""
+    errors = np.zeros(1 + len(guides))
     tested, step = np.flatnonzero(block.weights), max(1, _CELLS_AT_ONCE // len(centre))
     n_rounds = min(_ROUNDS, len(centre))
     for first in range(0, len(tested), step):
@@ -64,8 +72,8 @@ def _errors(
         errors[0] += weights @ np.nansum((values - centre) ** 2, axis=1)
         for turn in range(n_rounds):
             hidden = rounds % n_rounds == turn
-            masked = replace(block, values=np.where(hidden, np.nan, values), weights=weights)
-            for place, projector in enumerate(projectors, 1):
-                guesses = projector.project(masked).values[:, hidden]
+            masked = Block(np.where(hidden, np.nan, values), weights)
+            for place, (Z, projector) in enumerate(guides, 1):
+                guesses = projector.project(masked).compositions @ Z[:, hidden]
                 errors[place] += weights @ np.nansum((guesses - values[:, hidden]) ** 2, axis=1)
     return errors

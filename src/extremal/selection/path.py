@@ -1,6 +1,6 @@
 """Fits over a range of k, with one table and a recommendation."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -20,13 +20,15 @@ from ..core.types import Frame, TableLike
 from ..core.watch import Watch, warn
 from ..diagnostics.bootstrap import stability_of
 from ..diagnostics.results import Result
+from .corners import roundness
 from .growth import fit_range
 from .held_out import held_out_error
-from .rule import recommend
+from .rule import Curve, Verdict, recommend
 
 Metric: TypeAlias = Callable[[Any, TableLike], float]
 
 _USUAL_MOST, _USUAL_FOLDS, _USUAL_RESAMPLES = 10, 5, 20
+_OWN_COLUMNS = {"loss", "r2", "aic", "n_iter", "converged", "held_out", "held_out_se", "stability"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,6 +131,8 @@ def archetype_path(
     """
     require_archetypes(estimator, "archetype_path")
     counts, named = _counts(n_archetypes), _named(metrics)
+    for name in named.keys() & _OWN_COLUMNS:
+        raise ValueError(f"The table has a column {name!r} already. Give the metric another name.")
     n_folds = _repeats("held_out", held_out, _USUAL_FOLDS)
     n_resamples = _repeats("stability", stability, _USUAL_RESAMPLES)
     verbose = getattr(estimator, "verbose", "auto")
@@ -152,12 +156,8 @@ def archetype_path(
             columns["stability"] = [
                 stability_of(refitter, model, n_resamples, seed, watch).min() for model in models
             ]
-        total = refitter.template._fitted_total(prepared)
-        losses = {k: model.rss_ for k, model in fits.items()}
-        verdict = recommend(losses, total, prepared.columns.n_rows, prepared.cloud.rows.n_columns)
+        verdict = _verdict(refitter, fits, watch)
     for name, metric in named.items():
-        if name in columns:
-            raise ValueError(f"The table has a column {name!r} already. Give metrics as a dict.")
         columns[name] = [metric(model, X) for model in models]
     if unfinished := [k for k, model in fits.items() if not model.converged_]:
         warn(
@@ -174,18 +174,35 @@ def archetype_path(
     )
 
 
-def _counts(given: Any) -> list[int]:
+def _verdict(refitter: Refitter, fits: dict[int, ArchetypeModel], watch: Watch) -> Verdict:
+    """The recommendation. A k is judged by its neighbours, so those may be fitted too."""
+    prepared, counts = refitter.prepared, list(fits)
+    known = {**fits} if 1 in fits else {1: refitter.fit(1), **fits}
+    total = known[1]._fitted_total(prepared)
+
+    def curve() -> Curve:
+        losses = {k: model.rss_ for k, model in known.items()}
+        return Curve.of(losses, total, prepared.columns.n_rows)
+
+    if not curve().is_decisive():
+        beyond = range(counts[-1] + 1, prepared.distinct_rows(counts[-1] + 2) + 1)
+        looks = refitter.each(refitter.fit, beyond, watch, "looking beyond the range")
+        known.update(zip(beyond, looks, strict=True))
+    return recommend(curve(), counts, lambda k: roundness(refitter, known[k]))
+
+
+def _counts(given: Any) -> Sequence[int]:
     if given is None or isinstance(given, Integral):
-        return list(
-            range(1, 1 + check_count("n_archetypes", _USUAL_MOST if given is None else given))
-        )
+        return range(1, 1 + check_count("n_archetypes", _USUAL_MOST if given is None else given))
+    if isinstance(given, range) and given and min(given.start, given.step) > 0:
+        return given
     counts = {check_count("n_archetypes", k) for k in given} if np.iterable(given) else None
     if not counts:
         raise ValueError(f"n_archetypes must list counts, such as range(1, 9); got {given!r}.")
     return sorted(counts)
 
 
-def _feasible(refitter: Refitter, counts: list[int], may_shorten: bool) -> list[int]:
+def _feasible(refitter: Refitter, counts: Sequence[int], may_shorten: bool) -> list[int]:
     rows, distinct = refitter.prepared.cloud.rows, refitter.prepared.distinct_rows(counts[-1])
     if distinct < counts[-1] and not may_shorten:
         raise ValueError(

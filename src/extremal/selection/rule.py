@@ -1,13 +1,30 @@
-"""The rule that recommends a number of archetypes."""
+"""The rule that recommends a number of archetypes.
 
+While true archetypes are missing, each one added removes a whole direction of the signal from
+the loss; after that it removes only noise. So the best k ends a step: it gains several times
+as much as those after it. Any flat cloud has such a step at its dimension, however, so the
+rows must also have corners there.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+# A step counts from this ratio of gains, and needs no look beyond the range from the next.
+_CLEAR, _DECISIVE = 3.0, 10.0
+# As shares of all that the fits explain: the least gain worth an archetype, and the least
+# that counts as a gain at all.
+_WORTHWHILE, _NEGLIGIBLE = 2e-3, 1e-4
+# The level of the test for corners, and the rows that it needs to have any power.
+_LEVEL, _ENOUGH_ROWS = 0.02, 60
+# The loss is still falling fast if the last archetype took these shares of it and of the total.
+_STEEP, _STEEP_OF_TOTAL = 0.12, 0.02
+
 
 @dataclass(frozen=True)
 class Verdict:
-    """A recommendation."""
+    """A recommendation; see `ArchetypePath`."""
 
     best_k: int | None
     suggested_k: int
@@ -15,15 +32,92 @@ class Verdict:
     reason: str
 
 
-def recommend(losses: dict[int, float], total: float, n: int, p: int) -> Verdict:
-    """The k after which the loss stops falling fast."""
-    curve = {1: total, **losses}
-    ks = list(curve)
-    drops = -np.diff(list(curve.values())) / np.diff(ks)
-    if len(drops) < 2:
-        return Verdict(None, ks[-1], True, "There is no clear k: the range is too short.")
-    ratios = [d / max(drops[i + 1 : i + 3].mean(), 1e-3 * total) for i, d in enumerate(drops[:-1])]
-    k, ratio = ks[1 + int(np.argmax(ratios))], max(ratios)
-    if ratio < 5:
-        return Verdict(None, k, False, "There is no clear k: the loss falls smoothly.")
-    return Verdict(k, k, False, f"Archetype {k} gains {ratio:.0f} times as much as the next.")
+@dataclass(frozen=True)
+class Curve:
+    """The losses by ascending k, from k = 1, on `n_rows` rows. They never rise."""
+
+    losses: dict[int, float]
+    n_rows: int
+
+    @classmethod
+    def of(cls, losses: dict[int, float], total: float, n_rows: int) -> "Curve":
+        """From losses that may rise, or exceed that of the mean, as those of picked rows can."""
+        counts = sorted(losses)
+        least = np.minimum.accumulate([total, *(losses[k] for k in counts)])[1:]
+        return cls(dict(zip(counts, least.tolist(), strict=True)), n_rows)
+
+    def gain(self, k: int) -> float:
+        """The loss removed by each archetype since the fit before k."""
+        fewer = max(j for j in self.losses if j < k)
+        return (self.losses[fewer] - self.losses[k]) / (k - fewer)
+
+    def steps(self) -> dict[int, float]:
+        """For each k worth considering, its gain over the mean gain of the next few."""
+        explained, steps = self.losses[1] - min(self.losses.values()), {}
+        for k, loss in list(self.losses.items())[1:]:
+            # With few rows for each, the archetypes merely run out of rows to explain.
+            if self.gain(k) <= _WORTHWHILE * explained or 3 * k > self.n_rows:
+                continue
+            later = [(loss - other) / (j - k) for j, other in self.losses.items() if j > k]
+            # Two more archetypes can at best remove all that is left.
+            after = max(later[1:] or later or [loss / 2])
+            steps[k] = self.gain(k) / max(after, _NEGLIGIBLE * explained)
+        return steps
+
+    def is_decisive(self) -> bool:
+        """Whether larger fits are unlikely to change the verdict."""
+        return max(self.steps().values(), default=0.0) >= _DECISIVE
+
+    def elbow(self, counts: Sequence[int]) -> int:
+        """The k of `counts` whose loss lies furthest below the chord; above 1 if possible."""
+        last = counts[-1]
+        slope = (self.losses[1] - self.losses[last]) / max(last - 1, 1)
+        return min([k for k in counts if k > 1] or counts, key=lambda k: self.losses[k] + slope * k)
+
+
+def recommend(curve: Curve, counts: Sequence[int], roundness: Callable[[int], float]) -> Verdict:
+    """Choose among `counts`. `roundness(k)` is the p-value of a Gaussian shape at that fit."""
+    total, first, last = curve.losses[1], counts[0], counts[-1]
+    if total == 0:
+        return Verdict(1, 1, False, "All rows are equal, so one archetype describes them.")
+    steps = {k: ratio for k, ratio in curve.steps().items() if ratio >= _CLEAR}
+    k = max(steps, key=steps.__getitem__, default=None)
+    if k is None:
+        gain = curve.gain(last) if last > 1 else 0.0
+        steep = gain >= max(_STEEP * (curve.losses[last] + gain), _STEEP_OF_TOTAL * total)
+        if steep and roundness(last) < _LEVEL:
+            why = (
+                f"the loss is still falling fast at k = {last}, the edge of the range. "
+                "Try more archetypes"
+            )
+            return _unclear(last, why, at_edge=True)
+        why = f"up to k = {last}, no archetype gains {_CLEAR:g} times as much as those after it"
+        return _unclear(curve.elbow(counts), why)
+    too_few_to_tell = curve.n_rows < _ENOUGH_ROWS and steps[k] >= _DECISIVE
+    if not too_few_to_tell and roundness(k) >= _LEVEL:
+        why = (
+            f"the loss levels off at k = {k}, but the rows cannot be told from a Gaussian "
+            "cloud there, which has no corners"
+        )
+        return _unclear(min(k, last), why)
+    reason = (
+        f"{k} archetypes explain {1 - curve.losses[k] / total:.1%} of the variation, and the "
+        f"last of them gains {_times(steps[k])} times as much as a further one"
+    )
+    if k > last:
+        advice = f"the best k lies beyond {last}, the edge of the range, so widen it"
+        return Verdict(last, last, True, f"{reason}: {advice}.")
+    if k == last or k == first > 2:
+        advice = f"that is the edge of the range, so try {'more' if k == last else 'fewer'} too"
+        return Verdict(k, k, True, f"{reason}; {advice}.")
+    if others := [j for j in steps if j != k and j <= last]:
+        reason += f"; the next largest step is at k = {max(others, key=steps.__getitem__)}"
+    return Verdict(k, k, False, f"{reason}.")
+
+
+def _unclear(suggested_k: int, why: str, at_edge: bool = False) -> Verdict:
+    return Verdict(None, suggested_k, at_edge, f"There is no clear k: {why}.")
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.1f}" if ratio < 10 else f"{ratio:,.0f}" if ratio < 1000 else "over 1,000"
