@@ -146,7 +146,9 @@ def _positions(model: Any, variables: Any, width: int) -> Any:
     try:
         pick_columns(found, wanted)
     except ValueError as error:
-        raise ValueError(f"{error} Or name the matrix of the fit with layer or embedding.") from None
+        raise ValueError(
+            f"{error} Or name the matrix of the fit with layer or embedding."
+        ) from None
     places = {name: position for position, name in enumerate(found)}
     return np.array([places[name] for name in wanted])
 

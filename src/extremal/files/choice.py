@@ -9,6 +9,17 @@ from difflib import get_close_matches
 from .options import Options, listed, option
 
 
+class NoSuchColumn(ValueError):
+    """The option `keyword` names a column that the file lacks. `hint` lists those that it has."""
+
+    def __init__(self, keyword: str, pattern: str, hint: str) -> None:
+        super().__init__(keyword, pattern, hint)
+        self.keyword, self.pattern, self.hint = keyword, pattern, hint
+
+    def __str__(self) -> str:
+        return f"{option(self.keyword, self.pattern)} matches no column. {self.hint}"
+
+
 @dataclass(frozen=True)
 class Choice:
     """Positions of columns, by the part that the options give them.
@@ -109,11 +120,8 @@ class _Finder:
     def _unknown(self, keyword: str, pattern: str) -> ValueError:
         folded = {name.casefold(): name for name in self.names}
         close = get_close_matches(pattern.casefold(), folded, n=1)
-        hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
-        return ValueError(
-            f"{option(keyword, pattern)} matches no column.{hint} "
-            f"The columns are {listed(self.names)}."
-        )
+        guess = f"Did you mean {folded[close[0]]!r}? " if close else ""
+        return NoSuchColumn(keyword, pattern, f"{guess}The columns are {listed(self.names)}.")
 
 
 def _flat(groups: list[list[int]]) -> list[int]:

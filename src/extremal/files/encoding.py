@@ -16,6 +16,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.estimator import Estimator
+from ..core.lazy import is_deferred
 from ..core.rows import SMALL_COPY
 from .classes import UnsavedFunction, UnsavedRows, class_named, name_of
 
@@ -77,7 +78,7 @@ class Encoder:
             return self._node("sparse", shape=rows.shape, **parts)
         if (name := name_of(type(value))) is not None:
             return self._instance(name, value)
-        if hasattr(value, "shape") and hasattr(value, "__array__"):  # Lazy per-row results.
+        if is_deferred(value):
             shape = tuple(map(int, value.shape))
             small = 8 * math.prod(shape) <= SMALL_COPY
             return self.encode(np.asarray(value) if small else UnsavedRows(shape))

@@ -66,7 +66,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        The file, or "-" for text on standard input.
+        The file, "-" for text on standard input, or "example:iris".
     columns : str or list, optional
         The columns to analyse: names, positions from 1, ranges such as "a:d" and wildcards
         such as "gene_*". By default, all that hold measurements.

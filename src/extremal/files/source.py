@@ -23,6 +23,7 @@ _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zX
 # A text is in memory this many times over while it is decoded.
 _COPIES = 4
 _CHUNK = 2**24
+_EXAMPLE = "example:"
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ class Source:
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "Source":
-        """The file or folder at `path`, which must exist, or standard input for "-"."""
+        """The file or folder at `path`, standard input for "-", or an example that ships."""
         if os.fspath(path) == "-":
             return cls(None)
+        if os.fspath(path).startswith(_EXAMPLE) and not os.path.exists(path):
+            return cls(_example(os.fspath(path)))
         found = Path(path).expanduser()
         found.stat()
         if found.is_dir() and found.suffix.lower() not in _FORMATS:
@@ -56,6 +59,14 @@ class Source:
             return "text"
         suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", self.path.name.lower())).suffix
         return _FORMATS.get(suffix, "parquet" if self.path.is_dir() else "text")
+
+
+def _example(name: str) -> Path:
+    folder = Path(__file__).parents[1] / "examples"
+    examples = {f"{_EXAMPLE}{path.stem}": path for path in folder.glob("*.csv")}
+    if name not in examples:
+        raise ValueError(f"There is no {name!r}. The examples are: {', '.join(examples)}.")
+    return examples[name]
 
 
 def require_room(n_bytes: float, what: str) -> None:

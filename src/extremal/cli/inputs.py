@@ -1,0 +1,109 @@
+"""FILE as a table: loaded where it fits in memory, and streamed where it does not."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import psutil
+
+from ..core.inputs import read_input
+from ..core.table import Table
+from ..core.types import Frame
+from ..files.choice import choose_columns
+from ..files.options import Options, listed
+from ..files.reading import read_table
+from ..files.source import Source
+from ..files.streaming import STREAMED_FORMATS, open_table
+from . import values
+from .flags import Reading, Streaming, Transforming, given
+from .messages import say
+
+# What reading and fitting in memory take for each stored cell.
+_BYTES_PER_CELL, _BYTES_PER_SPARSE_CELL = 32, 64
+# A file this many times smaller than the memory fits, however well it is compressed.
+_SURELY_SMALLER = 200
+_NOT_STREAMED = ("separator", "decimal", "header", "skip", "missing", "sheet")
+
+
+@contextmanager
+def opened(file: str, reading: Reading, streaming: Streaming) -> Iterator[Any]:
+    """The file as a Table or a StoredTable. Says what was read."""
+    options = given(reading)
+    if reading.skip is not None:
+        options["skip"] = values.counts("--skip", ",".join(reading.skip))
+    if not _is_streamed(file, options, streaming):
+        table = read_table(file, **options)
+        # The command counts rows from 1, as a spreadsheet does.
+        table.values.index = table.labels.index = pd.RangeIndex(1, len(table) + 1)
+        say(table.describe())
+        yield table
+        return
+    for name in options.keys() & _NOT_STREAMED:
+        raise ValueError(f"--{name} does not apply to a streamed file. Leave it out.")
+    with open_table(file, scheduler=streaming.scheduler, **options) as stored:
+        say(stored.describe())
+        yield stored
+
+
+def _is_streamed(file: str, options: dict[str, Any], streaming: Streaming) -> bool:
+    if streaming.scheduler is not None and streaming.stream is False:
+        raise ValueError("--scheduler streams the file. Leave out --no-stream.")
+    if streaming.scheduler is not None or streaming.stream is not None:
+        return streaming.stream is not False
+    source, available = Source.at(file), psutil.virtual_memory().available
+    if source.format == "zarr":
+        return True
+    if source.path is None or source.format not in STREAMED_FORMATS:
+        return False
+    if options.keys() & _NOT_STREAMED or _SURELY_SMALLER * _size(source.path) < available:
+        return False
+    try:
+        matrix = open_table(file, **options).matrix
+    except ValueError:  # It is stored in a way that only loading can read, or has a fault to name.
+        return False
+    if matrix.n_stored is None:
+        return bool(_BYTES_PER_CELL * matrix.size > available)
+    return bool(_BYTES_PER_SPARSE_CELL * matrix.n_stored > available)
+
+
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
+
+
+def column_names(table: Any) -> list[str]:
+    """The names of the measurements."""
+    return list(table.values.columns if isinstance(table, Table) else table.columns)
+
+
+def label_columns(table: Any, flag: str, patterns: str | Sequence[str]) -> Frame:
+    """The labels that `patterns` name, in any of the forms that `--columns` takes."""
+    labels = table.labels if isinstance(table, Table) else next(table.label_pieces())
+    try:
+        chosen = choose_columns(list(labels), Options.checked(columns=patterns)).candidates
+    except ValueError:
+        found = listed(list(labels)) or "there are none"
+        raise ValueError(
+            f"--{flag} takes columns that are not analysed ({found}); got {patterns!r}. "
+            "Set a column of numbers aside with --exclude, or with --label if they are codes."
+        ) from None
+    if isinstance(table, Table):
+        return labels.iloc[:, chosen]
+    return pd.concat([piece.iloc[:, chosen] for piece in table.label_pieces()], ignore_index=True)
+
+
+def preprocess(
+    table: Any, flags: Transforming, scale: bool = False
+) -> tuple[Any, Callable[[Any], Any]]:
+    """The data to fit, and what turns a fit on them into a model that takes raw rows."""
+    if not given(flags):
+        return table, lambda fit: fit
+    from ..core.threads import threads
+    from ..preprocessing.steps import Preprocessing
+    from ..preprocessing.wrapper import Preprocessed
+
+    data, n_pcs = read_input(table), getattr(flags, "pcs", None)
+    with threads(None):
+        steps = Preprocessing.learn(data, flags.transform, flags.pseudocount or 0.0, n_pcs, scale)
+        return steps.prepare(data), lambda fit: Preprocessed(steps, fit)

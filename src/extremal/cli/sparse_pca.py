@@ -1,0 +1,90 @@
+"""`extremal sparse-pca`."""
+
+from typing import Any
+
+from ..core.table import Table
+from ..core.text import Summary
+from ..sparse_pca.estimator import SparsePCA
+from ..sparse_pca.path import sparsity_path
+from . import values
+from .flags import MatrixChecks, Search, SparseFlags, Transforming, given
+from .inputs import preprocess
+from .outcome import Outcome, records
+from .rows import fitted_rows
+
+
+def analyse(
+    table: Any,
+    components: int | None,
+    nonzero: str | None,
+    covariance: bool,
+    path: str | None,
+    preprocessing: Transforming,
+    flags: SparseFlags,
+    checks: MatrixChecks,
+    search: Search,
+) -> Outcome:
+    """Fit the components of the table, or of the matrix that it is."""
+    _check_flags(table, covariance, given(preprocessing) | given(flags), given(checks))
+    parameters = {"random_state": 0} | given(flags) | given(search)
+    if nonzero is not None:
+        counts = values.counts("--nonzero", nonzero)
+        if len(counts) > nonzero.count(",") + 1:
+            raise ValueError(f"--nonzero takes no range. To compare counts, use --path {nonzero}.")
+        several = {"n_nonzero": counts, "n_components": len(counts)}
+        parameters |= several if len(counts) > 1 else {"n_nonzero": counts[0]}
+    if components is not None:
+        parameters["n_components"] = components
+    along = None if path is None else values.counts("--path", path)
+
+    fit, outcome = SparsePCA(**parameters), Outcome(table)
+    if covariance:
+        X = table.covariance()
+        model = fit.fit_covariance(X, **given(checks))
+        outcome.table = None
+    else:
+        X, wrap = preprocess(table, preprocessing)
+        model = wrap(fit.fit(X))
+        outcome.rows = fitted_rows(model, table)
+    outcome.model = model
+    outcome.summaries.append(model.summary())
+    outcome.tables["loadings"] = fit.loadings_.reset_index()
+    outcome.tables["variance"] = fit.variance_table_.rename_axis("component").reset_index()
+    outcome.record = {
+        "n_samples": fit.n_samples_,
+        "features": fit._feature_labels,
+        "names": fit.get_feature_names_out(),
+        "components": fit.components_,
+        "n_nonzero": fit.n_nonzero_,
+        "explained_variance": fit.explained_variance_,
+        "explained_variance_ratio": fit.explained_variance_ratio_,
+        "adjusted_variance_ratio": fit.adjusted_variance_ratio_,
+        "total_variance": fit.total_variance_,
+        "objective": fit.objective_,
+        "upper_bound": fit.upper_bound_,
+        "violation": fit.violation_,
+        "converged": fit.converged_,
+        "n_iter": fit.n_iter_,
+    }
+    if along is not None:
+        fits = sparsity_path(fit, X, along, covariance=covariance)
+        sentence = f"As many ordinary components explain {fits.pca_share:.2%}."
+        outcome.summaries.append(Summary("Sparsity path", [sentence], {"By count": fits.table}))
+        outcome.tables["path"] = fits.table.reset_index()
+        outcome.further["path"], outcome.record["path"] = fits, records(fits.table)
+    return outcome
+
+
+def _check_flags(
+    table: Any, covariance: bool, flags: dict[str, Any], checks: dict[str, Any]
+) -> None:
+    """Refuse what the fit would silently ignore."""
+    if table.weights is not None:
+        raise ValueError("Sparse PCA takes no row weights. Use --exclude for that column.")
+    if not covariance and checks:
+        raise ValueError("--no-check, --symmetry-tol and --psd-tol need --covariance.")
+    if covariance and not isinstance(table, Table):
+        raise ValueError("A covariance matrix cannot be streamed. Pass --no-stream.")
+    for name in ("transform", "pseudocount", "scale", "center", "ddof"):
+        if covariance and flags.get(name, False) is not False:
+            raise ValueError(f"--covariance uses the matrix as it is given. Leave --{name} out.")
