@@ -61,3 +61,5 @@ from .core.lazy import LazyArray as LazyArray
 from .core.stored_table import StoredTable as StoredTable
 from .files.row_writing import write_rows as write_rows
 from .files.streaming import open_table as open_table
+from . import plot as plot
+from .reporting.page import report as report

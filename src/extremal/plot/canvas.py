@@ -1,0 +1,169 @@
+"""The axes of a picture, and the only ways in which users' text gets onto them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from ..core.text import printable
+from .palette import FAINT, GREY, INK
+
+#: Axes to draw on, an empty figure to size and fill, or None for a new pyplot figure.
+Target: TypeAlias = Axes | Figure | None
+#: The axes that were drawn on, or a pandas frame if `draw` is false.
+Picture: TypeAlias = Any
+
+#: Keeps matplotlib from typesetting text between dollar signs.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+WIDTH, FONT_SIZE, LINE_HEIGHT = 6.4, 9, 0.19
+_LONGEST, _LEGEND_LETTERS = 30, 72
+# Fonts and SVG have no place for these.
+_NOT_CHARACTERS = re.compile("[\ud800-\udfff\ufffe\uffff]")
+
+
+def shorten(name: object, limit: int = _LONGEST) -> str:
+    """A name on one line, less its middle if it is long: names often differ only at the end."""
+    text = _NOT_CHARACTERS.sub("\ufffd", printable(name))
+    tail = limit // 3
+    return text if len(text) <= limit else f"{text[: limit - tail - 1]}…{text[-tail:]}"
+
+
+def shorten_all(names: Iterable[object], limit: int = _LONGEST) -> list[str]:
+    """Short names, numbered where different ones would look the same."""
+    names = list(names)
+    short = {name: shorten(name, limit) for name in names}
+    repeats = Counter(short.values())
+    for number, (name, text) in enumerate(short.items(), 1):
+        if repeats[text] > 1:
+            short[name] = f"{text} ({number})"
+    return [short[name] for name in names]
+
+
+def swatch(color: str, marker: str = "s", edge: str = "none") -> Line2D:
+    """The mark beside a name in a legend."""
+    return Line2D([], [], ls="", marker=marker, ms=7, mfc=color, mec=edge)
+
+
+class Canvas:
+    """One picture's axes. A figure is only ever resized if it was made for this picture."""
+
+    def __init__(self, target: Target, height: float = 4.4) -> None:
+        self._figure: Figure | None = None
+        if target is None:
+            from matplotlib import pyplot
+
+            target = pyplot.figure()
+        if isinstance(target, Figure) and not target.axes:
+            self._figure = target
+            target.set_size_inches(WIDTH, height)
+            target.set_layout_engine("constrained")
+            target = target.add_subplot()
+        if not isinstance(target, Axes):
+            raise ValueError(
+                f"ax must be one matplotlib Axes or an empty Figure; got {type(target).__name__}."
+            )
+        self.ax = target
+        self.ax.spines[["top", "right"]].set_visible(False)
+        self.ax.spines[["left", "bottom"]].set_color(GREY)
+        self.ax.tick_params(labelsize=FONT_SIZE, color=GREY)
+        self.ax.set_axisbelow(True)
+
+    def label(self, x: str = "", y: str = "") -> None:
+        """Name the two axes."""
+        self.ax.set_xlabel(shorten(x, 60), **PLAIN)
+        self.ax.set_ylabel(shorten(y, 44), **PLAIN)
+
+    def grid(self, axis: Any) -> None:
+        """Faint lines from the ticks of "x" or "y"."""
+        self.ax.grid(axis=axis, color=FAINT, linewidth=0.6)
+
+    def note(self, *remarks: str) -> None:
+        """Small print above the picture, such as which rows are left out."""
+        text = "; ".join(filter(None, remarks))
+        self.ax.set_title(text, loc="right", fontsize=FONT_SIZE - 1, color=GREY, **PLAIN)
+
+    def name_rows(self, names: Iterable[object], places: Any = None) -> None:
+        """Names down the left side."""
+        short = shorten_all(names)
+        self.ax.set_yticks(range(len(short)) if places is None else places, short, **PLAIN)
+        self.ax.tick_params(axis="y", length=0)
+
+    def name_columns(self, names: Iterable[object], places: Any = None, room: int = 60) -> float:
+        """Names along the bottom, upright unless `room` letters hold them all.
+
+        Returns their height in inches.
+        """
+        short = shorten_all(names, 24)
+        longest = max(map(len, short))
+        upright = (longest + 1) * len(short) > room
+        places = range(len(short)) if places is None else places
+        size = FONT_SIZE - (len(short) > 24)
+        self.ax.set_xticks(places, short, rotation=90 * upright, fontsize=size, **PLAIN)
+        self.ax.tick_params(axis="x", length=0)
+        height = 0.075 * longest if upright else LINE_HEIGHT
+        self.grow(height - LINE_HEIGHT)
+        return height
+
+    def legend(self, names: Iterable[object], marks: Sequence[Artist], drop: float = 0.5) -> None:
+        """A legend that starts `drop` inches below the axes."""
+        short = shorten_all(names)
+        if not short:
+            return
+        share = 1.0 if self._figure else self.ax.bbox.width / self.ax.figure.dpi / (0.75 * WIDTH)
+        columns = max(1, int(share * _LEGEND_LETTERS / (max(map(len, short)) + 5)))
+        lines = math.ceil(len(short) / columns)
+        # Names are set afterwards, since matplotlib skips those that start with an underscore.
+        legend = self.ax.legend(
+            marks,
+            ["name"] * len(short),
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0.0),
+            borderaxespad=72 * drop / FONT_SIZE,
+            ncols=math.ceil(len(short) / lines),
+            fontsize=FONT_SIZE,
+            frameon=False,
+            handlelength=1.4,
+            handletextpad=0.4,
+            columnspacing=1.2,
+        )
+        for text, name in zip(legend.get_texts(), short, strict=True):
+            text.set(text=name, **PLAIN)
+        self.grow(lines * LINE_HEIGHT)
+
+    def colorbar(self, artist: Any, name: str) -> None:
+        """The scale of an artist's colours, beside the axes."""
+        bar = self.ax.figure.colorbar(artist, ax=self.ax, shrink=0.8, aspect=25, pad=0.03)
+        bar.set_label(shorten(name, 44), fontsize=FONT_SIZE, **PLAIN)
+        bar.ax.tick_params(labelsize=FONT_SIZE)
+        bar.ax.spines["outline"].set_visible(False)
+        if bar.solids is not None:
+            bar.solids.set_alpha(1.0)
+
+    def write(self, text: str, at: Any, offset: Any = (0, 0), **style: Any) -> Any:
+        """Text that is `offset` points from a place in the data."""
+        style = {"fontsize": FONT_SIZE, "color": INK, "ha": "center", "va": "center", **style}
+        return self.ax.annotate(
+            text, tuple(at), tuple(offset), textcoords="offset points", **style, **PLAIN
+        )
+
+    def panels(self, count: int, columns: int) -> Any:
+        """Split the axes into a grid, and return an array of its first `count` cells."""
+        spec, figure = self.ax.get_subplotspec(), self.ax.figure
+        lines = math.ceil(count / columns)
+        if spec is None:
+            raise ValueError("This picture has several panels, so ax must come from subplots.")
+        grid = spec.subgridspec(lines, columns)
+        self.ax.remove()
+        return np.array([figure.add_subplot(grid[j]) for j in range(count)])
+
+    def grow(self, inches: float) -> None:
+        """Make our own figure taller."""
+        if self._figure is not None:
+            self._figure.set_figheight(self._figure.get_figheight() + inches)

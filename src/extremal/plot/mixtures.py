@@ -1,0 +1,263 @@
+"""Rows by their shares in the archetypes or groups."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+from scipy.cluster import hierarchy
+from scipy.special import softmax
+
+from ..core.parameters import check_choice
+from ..core.types import Indices, Matrix, TableLike
+from .canvas import Canvas, Picture, Target, shorten_all, swatch
+from .palette import FAINT, GREY, INK, colors
+from .plane import Plane
+from .shown import (
+    MOST_POINTS,
+    RowChoice,
+    Shown,
+    draw_rows,
+    is_continuous,
+    levels_of,
+    show_shares,
+)
+from .subject import NoPictureError, subject_of
+
+Order: TypeAlias = Literal["pc1", "angle", "cluster", "largest"] | None
+
+# A picture is about as many pixels wide.
+_MOST_BARS = 1000
+_MOST_NAMED_BARS, _MOST_CLUSTERED, _MOST_LEVEL_NAMES = 40, 10_000, 8
+# Log-ratios need shares above zero.
+_SMALLEST_SHARE = 0.005
+
+
+def simplex(
+    model: Any,
+    X: TableLike = None,
+    *,
+    color: Any = None,
+    curve: bool = False,
+    rows: RowChoice = None,
+    ax: Target = None,
+    draw: bool = True,
+) -> Picture:
+    """Each row at the mean of the corners of a polygon, weighted by its shares.
+
+    Three archetypes give a ternary plot. Beyond three, different mixtures can land on one
+    point. Two give a line, about which the rows are spread at random so that they can be seen.
+
+    Parameters
+    ----------
+    model : an archetype model or FuzzyCMeans
+    X : table, optional
+        Rows to place. By default, those of the fit.
+    color : a value for each row, or the name of a column of `X`, optional
+        By default a row has the colour of its largest share.
+    curve : bool, default False
+        Add the principal curve: the first principal component of the shares' centred
+        log-ratios, in which a share counts as at least 0.005.
+    rows : int, positions, mask or slice, optional
+        The size of a sample, or the rows to show. The default is a sample of up to 20,000.
+    ax : matplotlib Axes or empty Figure, optional
+    draw : bool, default True
+        False returns a frame of `x` and `y`. The first corner is (0, 1), and the others follow
+        clockwise on the unit circle; two are (−1, 0) and (1, 0).
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> model = ex.ArchetypalAnalysis(2, random_state=0).fit([[0.0], [1.0], [4.0]])
+    >>> ex.plot.simplex(model, draw=False)["x"].round(2).tolist()
+    [-1.0, -0.5, 1.0]
+    """
+    subject = subject_of(model, "simplex")
+    if (k := len(subject.names)) < 2:
+        raise NoPictureError(f"With one {subject.noun}, all rows are the same mixture. Fit more.")
+    shown = show_shares(subject, X, rows, MOST_POINTS, ("color", color))
+    turns = 2 * np.pi * np.arange(k) / k
+    corners = np.c_[np.sin(turns), np.cos(turns)] if k > 2 else np.array([[-1.0, 0], [1, 0]])
+    xy = shown.results @ corners
+    if not draw:
+        return shown.frame({"x": xy[:, 0], "y": xy[:, 1]})
+
+    canvas = Canvas(ax, 2.2 if k == 2 else 4.6 if k <= _MOST_LEVEL_NAMES else 6.2)
+    canvas.ax.set_axis_off()
+    canvas.ax.fill(*corners.T, fill=False, edgecolor=GREY, linewidth=1, zorder=0.7)
+    if k == 2:
+        xy[:, 1] = np.random.default_rng(0).uniform(-0.15, 0.15, len(xy))
+    if k == 3:
+        _ternary_grid(canvas, corners)
+    names, marks = draw_rows(canvas, xy, shown.label, shown.results)
+    if curve:
+        canvas.ax.plot(*(_principal_curve(shown.results) @ corners).T, color=INK, linewidth=1.5)
+        names, marks = [*names, "principal curve"], [*marks, Line2D([], [], color=INK)]
+    _name_corners(canvas, corners, subject.names)
+    canvas.legend(names, marks, drop=0.05)
+    canvas.note(shown.remark)
+    return canvas.ax
+
+
+def compositions(
+    model: Any,
+    X: TableLike = None,
+    *,
+    order: Order = "pc1",
+    by: Any = None,
+    rows: RowChoice = None,
+    ax: Target = None,
+    draw: bool = True,
+) -> Picture:
+    """One stacked bar of shares for each row.
+
+    Parameters
+    ----------
+    model : an archetype model or FuzzyCMeans
+    X : table, optional
+        Rows to place. By default, those of the fit.
+    order : "pc1", "angle", "cluster", "largest" or None
+        Sort the rows by the first principal component of their shares, by their angle in the
+        first two, by complete-linkage clustering of their centred log-ratios, or by their
+        largest share. None keeps the order of the data.
+    by : a category for each row, or the name of a column of `X`, optional
+        Keep the rows of each category together.
+    rows : int, positions, mask or slice, optional
+        The size of a sample, or the rows to show. The default is a sample of up to 1,000.
+    ax : matplotlib Axes or empty Figure, optional
+    draw : bool, default True
+        False returns a frame of the shares, in the order of the bars.
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> model = ex.ArchetypalAnalysis(2, random_state=0).fit([[3.0], [0.0], [4.0]])
+    >>> ex.plot.compositions(model, order="largest", draw=False).index.tolist()
+    [1, 2, 0]
+    """
+    subject = subject_of(model, "compositions")
+    if order is not None:
+        check_choice("order", order, ["pc1", "angle", "cluster", "largest"])
+    shown = show_shares(subject, X, rows, _MOST_BARS, ("by", by))
+    shown = shown.pick(_ordered(shown.results, order))
+    if shown.label is not None:
+        if is_continuous(shown.label):
+            raise ValueError("by must hold categories. Cut its numbers into bins first.")
+        shown = shown.pick(np.argsort(levels_of(shown.label)[0], kind="stable"))
+    if not draw:
+        return shown.frame(dict(zip(subject.names, shown.results.T, strict=True)))
+
+    canvas, n, palette = Canvas(ax, 3.2), len(shown.index), colors(len(subject.names))
+    edges, tops = np.arange(n + 1), shown.results.cumsum(axis=1)
+    # Each layer reaches down to zero behind the next, which leaves no seams between them.
+    for top, color in zip(tops.T[::-1], palette[::-1], strict=True):
+        layer = canvas.ax.fill_between(edges, np.append(top, 0), step="post", fc=color, lw=0)
+        layer.set_rasterized(n > 200)
+    canvas.ax.set(xlim=(0, n), ylim=(0, 1))
+    canvas.ax.yaxis.set_major_formatter(PercentFormatter(1))
+    canvas.label(y="Membership" if subject.noun == "group" else "Share")
+    canvas.legend(subject.names, list(map(swatch, palette)), 0.1 + _name_bars(canvas, shown))
+    canvas.note(shown.remark)
+    return canvas.ax
+
+
+def memberships(
+    model: Any,
+    X: TableLike = None,
+    *,
+    by: Any = None,
+    rows: RowChoice = None,
+    ax: Target = None,
+    draw: bool = True,
+) -> Picture:
+    """The rows of each fuzzy group as stacked bars, from its surest member to its least sure.
+
+    It is `compositions` with ``order="largest"``, and takes the same parameters.
+
+    Examples
+    --------
+    >>> import extremal as ex
+    >>> model = ex.FuzzyCMeans(2, random_state=0).fit([[0.0], [1.0], [10.0], [11.0]])
+    >>> ex.plot.memberships(model, draw=False).columns.tolist()
+    ['C1', 'C2']
+    """
+    subject_of(model, "memberships")
+    return compositions(model, X, order="largest", by=by, rows=rows, ax=ax, draw=draw)
+
+
+def _ternary_grid(canvas: Canvas, corners: Matrix) -> None:
+    for share in (0.25, 0.5, 0.75):
+        for j in range(3):
+            ends = share * corners[j] + (1 - share) * np.delete(corners, j, axis=0)
+            canvas.ax.plot(*ends.T, color=FAINT, linewidth=0.6, zorder=0.6)
+
+
+def _name_corners(canvas: Canvas, corners: Matrix, names: list[str]) -> None:
+    k, ax = len(names), canvas.ax
+    size = 130 if k <= _MOST_LEVEL_NAMES else max(10, min(70, 2500 / k))
+    ax.scatter(*corners.T, s=size, c=colors(k), edgecolors=INK, linewidths=1, zorder=4)
+    short = shorten_all(names, 30 if k <= 3 else 18)
+    for (x, y), name in zip(corners, short, strict=True):
+        side = "center" if abs(x) < 0.01 else "left" if x > 0 else "right"
+        if k > _MOST_LEVEL_NAMES:
+            angle = np.degrees(np.arctan2(y, x)) + 180 * (x < 0)
+            style = {"rotation": angle, "rotation_mode": "anchor", "fontsize": min(9, 400 / k)}
+            canvas.write(name, (x, y), (8 * x, 8 * y), ha="right" if x < 0 else "left", **style)
+        elif k > 3 or y > 0:
+            canvas.write(name, (x, y), (11 * x, 14 * y), ha=side, weight="bold")
+        else:
+            side = "center" if len(name) < 8 else "right" if x > 0 else "left"
+            canvas.write(name, (x, -0.17 if k == 2 else y), (0, -15), ha=side, weight="bold")
+    # The names get room inside the axes, since layout engines misjudge axes of fixed shape.
+    reach = 1.1 + 0.05 * max(map(len, short)) * (k > 3)
+    top = 0.25 if k == 2 else 1.2 if k <= _MOST_LEVEL_NAMES else reach
+    bottom = -reach if k > _MOST_LEVEL_NAMES else corners[:, 1].min() - (0.35 if k == 2 else 0.2)
+    ax.set(xlim=(-reach, reach), ylim=(bottom, top), aspect="equal" if k > 2 else "auto")
+
+
+def _log_ratios(shares: Matrix) -> Matrix:
+    logs = np.log(np.maximum(shares, _SMALLEST_SHARE))
+    return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+
+
+def _principal_curve(shares: Matrix) -> Matrix:
+    ratios = _log_ratios(shares)
+    plane = Plane.through(ratios)
+    scores = plane.locate(ratios)[:, 0]
+    steps = np.linspace(scores.min(), scores.max(), 200)
+    return np.asarray(softmax(plane.origin + np.outer(steps, plane.axes[:, 0]), axis=1))
+
+
+def _ordered(shares: Matrix, order: Order) -> Indices:
+    if order is None or len(shares) < 2:
+        return np.arange(len(shares))
+    if order == "largest":
+        return np.lexsort((-shares.max(axis=1), shares.argmax(axis=1)))
+    if order == "cluster":
+        if len(shares) > _MOST_CLUSTERED:
+            raise ValueError(
+                f"Clustering compares all pairs, so it takes at most {_MOST_CLUSTERED:,} rows; got "
+                f"{len(shares):,}. Show fewer rows, or use another order."
+            )
+        tree = hierarchy.linkage(_log_ratios(shares), "complete")
+        return np.asarray(hierarchy.leaves_list(tree), np.int64)
+    x, y = Plane.through(shares).locate(shares).T
+    return np.lexsort((x, np.arctan2(y, x))) if order == "angle" else np.argsort(x, kind="stable")
+
+
+def _name_bars(canvas: Canvas, shown: Shown) -> float:
+    """Name the categories, or the rows if they are few. Returns the height of the names."""
+    n = len(shown.index)
+    if n <= _MOST_NAMED_BARS:
+        canvas.ax.vlines(np.arange(1, n), 0, 1, colors="white", linewidths=0.8)
+    if shown.label is not None:
+        codes, names = levels_of(shown.label)
+        sizes = np.bincount(codes)
+        ends = sizes.cumsum()
+        canvas.ax.vlines(ends[:-1], 0, 1, colors="white", linewidths=2.5)
+        room = int(66 * len(names) * sizes.min() / n)
+        return canvas.name_columns(names, ends - sizes / 2, room)
+    if n <= _MOST_NAMED_BARS:
+        return canvas.name_columns(pd.Index(shown.index), np.arange(n) + 0.5)
+    return canvas.name_columns([f"{n:,} rows"], [n / 2])
