@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from . import warm_starts
-from .rows import Block, Step, apply_steps, valid_weights, merge, slice_rows, stack
+from .rows import Block, Step, apply_steps, merge, slice_rows, stack, valid_weights
 from .types import Indices, Values
 
 #: A file is read about this many cells at a time.

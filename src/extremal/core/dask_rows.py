@@ -3,7 +3,7 @@
 Scheduling, and recovery from the loss of a worker, are Dask's own.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial, reduce
 from itertools import groupby, pairwise
 from typing import Any
@@ -174,7 +174,7 @@ def client_of(collection: Any) -> Any:
 
 
 def as_array(collection: Any) -> Any:
-    """A Dask array, frame or series as a Dask array. Rows are counted if their number is unknown."""
+    """A Dask array, frame or series as a Dask array, after counting its rows if need be."""
     if hasattr(collection, "to_dask_array"):
         return collection.astype(np.float64).to_dask_array(lengths=True)
     # xarray keeps its array in `data`.
@@ -182,6 +182,14 @@ def as_array(collection: Any) -> Any:
     if not isinstance(array, da.Array):
         raise ValueError(f"A {type(collection).__name__} is no table. Pass a Dask array or frame.")
     return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
+
+
+def pieces_of(array: Any) -> Iterator[Any]:
+    """The rows of a Dask array in order, computed as many chunks at a time as can be held."""
+    chunks = _nonempty_chunks(array if array.ndim == 1 else _in_whole_rows(array))[1]
+    wave = max(1, len(chunks) * _LARGEST_JOINED // (2 * array.nbytes))
+    for first in range(0, len(chunks), wave):
+        yield from dask.compute(*chunks[first : first + wave])
 
 
 def drop_rows(array: Any, omitted: Indices) -> Any:

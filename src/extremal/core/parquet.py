@@ -4,23 +4,58 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from .chunks import CHUNK_CELLS, Chunk
 from .lazy import LazyArray
-from .types import Values
+from .types import Frame, Values
 
 _BATCH_CELLS, _LEAST_BATCH = 2**20, 256
 
 
 def parquet_matrix(dataset: Any, names: Sequence[str]) -> LazyArray:
     """The named columns of a `pyarrow.dataset.Dataset`, with NaN for the nulls."""
-    return LazyArray(parquet_chunks(dataset, names), (len(names),), np.float64)
+    return LazyArray(_chunks(dataset, names), (len(names),), np.float64)
 
 
-def parquet_chunks(dataset: Any, names: Sequence[str]) -> list["ParquetChunk"]:
+def parquet_texts(dataset: Any, names: dict[str, str]) -> Iterator[Frame]:
+    """Some columns as text, in a series of frames. `names` maps theirs to the stored ones."""
+    if not names:
+        yield pd.DataFrame(index=pd.RangeIndex(dataset.count_rows()))
+        return
+    for chunk in _chunks(dataset, list(names.values())):
+        for columns in chunk.batches():
+            yield pd.DataFrame(dict(zip(names, map(_texts, columns), strict=True)), dtype=object)
+
+
+def parquet_head(dataset: Any, n_rows: int) -> Frame:
+    """The first rows as a pandas frame, from which to tell measurements from labels.
+
+    A column of numbers that is empty here, but not further on, is given a value.
+    """
+    schema, parts = dataset.schema, []
+    for columns in (batch for chunk in _chunks(dataset, schema.names) for batch in chunk.batches()):
+        parts.append(pa.table(columns, schema.names).cast(schema))
+        if sum(map(len, parts)) >= n_rows:
+            break
+    head = (pa.concat_tables(parts).slice(0, n_rows) if parts else schema.empty_table()).to_pandas()
+    for name, column in head.items():
+        empty = column.dtype.kind in "iuf" and column.isna().all()
+        if empty and dataset.count_rows(filter=~ds.field(str(name)).is_null(nan_is_null=True)):
+            head[name] = 0.5
+    return head
+
+
+def _texts(column: Any) -> Any:
+    if pa.types.is_string(column.type):
+        return column.to_numpy(zero_copy_only=False)
+    return [None if cell is None else str(cell) for cell in column.to_pylist()]
+
+
+def _chunks(dataset: Any, names: Sequence[str]) -> list["_RowGroups"]:
     """Runs of row groups, each within one file."""
     chunks = []
     for fragment in dataset.get_fragments():
@@ -31,12 +66,12 @@ def parquet_chunks(dataset: Any, names: Sequence[str]) -> list["ParquetChunk"]:
             groups.append(group.id)
             size += group.num_rows
             if size * len(names) >= CHUNK_CELLS or group is every[-1]:
-                chunks.append(ParquetChunk(fragment.path, groups, size, names, keys))
+                chunks.append(_RowGroups(fragment.path, groups, size, names, keys))
                 groups, size = [], 0
     return chunks
 
 
-class ParquetChunk(Chunk):
+class _RowGroups(Chunk):
     """Some row groups of a file. `keys` are the columns whose value its folders' names give."""
 
     def __init__(

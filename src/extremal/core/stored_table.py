@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from .lazy import LazyArray
-from .rows import Block, Rows, valid_weights, dense
+from .rows import Block, Rows, dense, valid_weights
 from .sampling import draw_evenly
 from .streamed import StreamedRows
 from .table import Table, sparse_to_frame

@@ -173,7 +173,7 @@ def _open_matrix(
 ) -> StoredTable:
     """A table of a stored matrix. `notes` are named columns that are stored beside it."""
     matrix = stored_matrix(handle, options.transpose)
-    n_rows, width = matrix.shape
+    width = matrix.shape[1]
     if matrix.dtype.kind not in "biuf" or matrix.size == 0:
         raise ValueError(
             f"It holds {matrix.dtype} values in the shape {matrix.shape}. "
