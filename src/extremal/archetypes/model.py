@@ -264,8 +264,9 @@ def explained(loss: float, total: float) -> float:
 
 def _sorted_order(archetypes: Matrix, ranges: Vector) -> Indices:
     """Lexicographic order, in which coordinates that differ by rounding alone are tied."""
-    ranks = np.round((archetypes - archetypes[0]) / np.where(ranges > 0, ranges, 1.0), 6)
-    return np.array(sorted(range(len(ranks)), key=lambda j: ranks[j].tolist()))
+    steps = np.rint(1e6 * (archetypes - archetypes.min(axis=0)) / np.where(ranges > 0, ranges, 1.0))
+    keys = [row.tobytes() for row in steps.astype(">u8")]  # Big-endian bytes sort as numbers do.
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def _check_block(block: Block, names: Sequence[str] | None, allow_gaps: bool) -> Block:

@@ -10,9 +10,9 @@ from .packed import dot
 from .pools import Hull, Pools, admit, approach, locate, offers_wanted, refactorise
 from .sweep import Aim, sweep
 
-#: Positions in `State.gauges`: the loss, the extrapolation factor and its ceiling, and the
-#: number of iterations in a row that gained next to nothing.
-LOSS, PUSH, CEILING, CALM = range(4)
+#: Positions in `State.gauges`: the loss, the extrapolation factor and its ceiling, the last
+#: gain, and the number of iterations in a row that gained next to nothing.
+LOSS, PUSH, CEILING, GAIN, CALM = range(5)
 
 _MOST_ROUNDS = 8
 
@@ -30,7 +30,8 @@ class Goal(NamedTuple):
     """The rows' weighted sum of squares about the centre, and when to stop.
 
     A run ends once its gains stay below `tol` times the loss, give or take `rounding`, for
-    `patience` iterations, or once the loss is `enough`.
+    `patience` iterations, or once the loss is `enough`. A gain that is hardly smaller than
+    the one before counts up to `caution` times.
     """
 
     total: float
@@ -38,6 +39,7 @@ class Goal(NamedTuple):
     rounding: float
     enough: float
     patience: int
+    caution: float
 
 
 @kernel
@@ -134,7 +136,11 @@ def step(state: State, hull: Hull, goal: Goal, SS: Matrix, SX: Matrix, offers: I
     else:
         gauges[PUSH] = min(gauges[CEILING], 1.1 * push)
         gauges[CEILING] = min(1.0, 1.03 * gauges[CEILING])
-    calm = abs(before - loss) <= goal.tol * loss + goal.rounding
+    # Where gains shrink slowly, many more like this one are to come.
+    gain = abs(before - loss)
+    to_come = min(max(gain / max(gauges[GAIN] - gain, 1e-300), 1.0), goal.caution)
+    calm = gain * to_come <= goal.tol * loss + goal.rounding
+    gauges[GAIN] = gain
     gauges[LOSS] = min(loss, before)
     gauges[CALM] = goal.patience if loss <= goal.enough else gauges[CALM] + 1 if calm else 0
     for j in range(k):

@@ -13,7 +13,7 @@ from ..kernels.iteration import take_aim
 from ..kernels.pools import approach_all
 from ..kernels.sweep import Aim
 from ..solvers.cloud import Cloud
-from ..solvers.descent import _sweep
+from ..solvers.descent import sweep_block
 from ..solvers.pooled import nearest_in_hull
 
 # A row must reach beyond a projection by this share of the squared lengths to be of use.
@@ -79,7 +79,7 @@ class Surveyor:
         approach_all(pooled.pools, pooled.hull, self._no_offers, pooled.points)
         take_aim(aim, cloud.centre, H, pooled.points, H - pooled.points, 1.0)
         aim.floors[:] += _SLACK * aim.gram.trace()
-        SS, SX, offers = self._rows.total(_sweep, aim, n_offers, pooled.shelf.fetches)
+        SS, SX, offers = self._rows.total(sweep_block, aim, n_offers, pooled.shelf.fetches)
         if offers.rows.max() >= 0:
             pooled.points[:] = H
             places = pooled.shelf.places(offers.rows, offers)

@@ -33,8 +33,7 @@ class Cloud:
 
     def work(self, k: int) -> float:
         """Roughly the cost of a pass with k archetypes, in multiplications."""
-        matrix = self.rows.matrix
-        cells = self.rows.n_rows * self.rows.n_columns if matrix is None else matrix.size
+        cells = self.rows.n_cells
         if self.rows.is_sparse:  # A stored cell costs more than a dense one.
             cells = min(8 * cells, self.rows.n_rows * self.rows.n_columns)
         return float(k * (cells + 100 * self.rows.n_rows))

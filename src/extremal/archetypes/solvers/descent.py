@@ -35,7 +35,7 @@ class Descent(Run):
         self._work = cloud.work(k)
         self._pooled = PooledPoints(cloud, start)
         self._aim = Aim(np.empty((p, 2 * k)), np.empty(k), np.empty((k, k)), np.empty(k))
-        self._gauges = np.array([np.inf, 0.5, 1.0, 0.0])
+        self._gauges = np.array([np.inf, 0.5, 1.0, np.inf, 0.0])
         Z = pulls = self._pooled.points
         if isinstance(after, Descent) and after._aim.directions.shape == (p, 2 * k):
             pulls = np.ascontiguousarray(after._aim.directions[:, k:].T)
@@ -56,7 +56,8 @@ class Descent(Run):
 
     def _advance(self, tol: float, enough: float, most: int) -> None:
         cloud, pooled, k = self.cloud, self._pooled, len(self._aim.gram)
-        goal = Goal(float(cloud.total), tol, self._rounding, float(enough), CALM_NEEDED)
+        caution = 10.0 if tol <= 1e-4 else 1.0
+        goal = Goal(float(cloud.total), tol, self._rounding, float(enough), CALM_NEEDED, caution)
         self._gauges[CALM] = min(self._gauges[CALM], CALM_NEEDED - 1)
         n_offers = pooled.make_room()
         state = State(pooled.points, pooled.pools, self._aim, self._gauges)
@@ -76,7 +77,9 @@ class Descent(Run):
             self.losses[-1:] = before[:done].tolist()
             self.grams.extend(grams[:done])
         else:
-            SS, SX, offers = self._rows.total(_sweep, self._aim, n_offers, pooled.shelf.fetches)
+            SS, SX, offers = self._rows.total(
+                sweep_block, self._aim, n_offers, pooled.shelf.fetches
+            )
             self.grams.append(np.array([SS, self._aim.gram]))
             places = pooled.shelf.places(offers.rows, offers)
             self.losses[-1:] = [step(state, pooled.hull, goal, SS, SX, places)]
@@ -91,7 +94,10 @@ class Descent(Run):
         return self.cloud.rows.fork()
 
 
-def _sweep(block: Block, aim: Aim, n_offers: int, carry: bool) -> tuple[Matrix, Matrix, Offers]:
+def sweep_block(
+    block: Block, aim: Aim, n_offers: int, carry: bool
+) -> tuple[Matrix, Matrix, Offers]:
+    """One block's share of a pass: SᵀWS, SᵀWX and its offers."""
     supports = cached_supports(block, len(aim.gram))
     SS, SX, prices, rows = sweep(
         pack(block.values), block.weights.copy(), eligible_rows(block), aim, supports, n_offers

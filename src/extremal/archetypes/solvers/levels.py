@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.rows import SMALL_COPY, Block, LocalRows, Rows
 from ...core.sampling import draw
-from ...core.types import Indices, Vector
+from ...core.types import Indices, Matrix, Vector
 from ..kernels.packed import squared_distances
 from ..reductions.span import principal_axes, span_coordinates
 from .cloud import Cloud, core_rows
@@ -82,3 +82,42 @@ def in_principal_axes(cloud: Cloud, k: int) -> Cloud:
 
 def _moved(cloud: Cloud, centred: Rows) -> Cloud:
     return Cloud.around(centred, np.zeros(centred.n_columns), cloud.reach)
+
+
+def calibrated(sketch: Cloud, larger: Cloud) -> Cloud:
+    """The sketch, moved and stretched as little as gives it the larger cloud's mean and covariance.
+
+    The loss is nearly a function of those two, so this removes most of the sampling error that
+    would mislead a race. Only mixtures leave the race, so its rows need not be real.
+    """
+    rows, centre = sketch.rows, sketch.centre
+    if rows.is_sparse or 4 * rows.n_columns > rows.n_rows:
+        return sketch
+    own_mean, own = _moments(sketch)
+    mean, wanted = _moments(larger)
+    # The ridge leaves alone directions in which the sample has next to no spread.
+    size, ridge = np.trace(own) or 1.0, 1e-4 / len(own) * np.eye(len(own))
+    root, inverse = _roots(own / size + ridge)
+    stretch = inverse @ _roots(root @ (wanted / size + ridge) @ root)[0] @ inverse
+    return _moved(
+        sketch, LocalRows((rows.matrix - (centre + own_mean)) @ stretch + mean, sketch.weights)
+    )
+
+
+def _moments(cloud: Cloud) -> tuple[Vector, Matrix]:
+    mass, sums, squares = cloud.rows.total(_block_moments, cloud.centre)
+    mean = sums / mass
+    return mean, squares / mass - np.outer(mean, mean)
+
+
+def _block_moments(block: Block, centre: Vector) -> tuple[float, Vector, Matrix]:
+    roots = np.sqrt(block.weights)
+    centred = (block.values - centre) * roots[:, None]
+    return float(block.weights.sum()), roots @ centred, centred.T @ centred
+
+
+def _roots(matrix: Matrix) -> tuple[Matrix, Matrix]:
+    """The symmetric square root, and its inverse."""
+    values, vectors = np.linalg.eigh(matrix)
+    roots = np.sqrt(np.maximum(values, 1e-30 * values[-1]))
+    return vectors * roots @ vectors.T, vectors / roots @ vectors.T

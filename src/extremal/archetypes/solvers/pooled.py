@@ -36,7 +36,7 @@ class PooledPoints:
 
     def make_room(self) -> int:
         """Enlarge the pools if need be, and return how many offers each can take."""
-        active = int(self.pools.active.max())
+        active = max(self.pools.active.tolist())
         wanted = _offers_wanted(active)
         if active + wanted > self.pools.members.shape[1]:
             self._fill(Mixtures(self.pools.members, self.pools.weights).trimmed())

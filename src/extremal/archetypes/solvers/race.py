@@ -1,44 +1,117 @@
-"""Many starts on a small cloud, of which ever fewer are continued."""
+"""Many runs on a small cloud, to find the few optima that deserve a closer look.
+
+Where the starts agree, they are all it takes. The more they disagree, the longer the best
+optima are then perturbed, by moving one archetype to a badly fitted row.
+"""
+
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from ...core.rows import Block
 from ...core.threads import parallel_map
+from ...core.types import Matrix, Vector
 from .cloud import Cloud
+from .mixtures import Mixtures
+from .projection import Polytope
 from .run import Run
 from .settings import Settings
-from .starts import Candidates, begin, kmeans_plus_plus
+from .starts import Candidates, begin, furthest_first, kmeans_plus_plus
+
+#: Tolerances: enough to tell a hopeless run, and enough to rank the others.
+_ROUGH, FINE = 2e-3, 3e-4
+# Runs are made this many at a time, whatever the number of threads.
+_GENERATION = 4
+_MOST_FAILURES = 100
 
 
-def race(settings: Settings, cloud: Cloud) -> list[Run]:
-    """The best few runs, best first. They are near their optima, but need not have converged."""
-    candidates = Candidates.of(cloud)
-    start = settings.start or kmeans_plus_plus
+def race(settings: Settings, cloud: Cloud, budget: float) -> list[Run]:
+    """The best optima found, best first. They need not have converged fully.
 
-    def advance(run: Run, tol: float) -> Run:
-        tol = max(tol, settings.tol or 0.0)
-        return run.run(tol, settings.max_iter, settings.watch, settings.enough)
+    `budget` limits the work, in the units of `Cloud.work`. A user who chose the start or the
+    number of starts gets just that, with no perturbation.
+    """
+    field = _Field(settings, cloud, Candidates.of(cloud))
+    launched = parallel_map(field.launch, range(settings.n_starts or _GENERATION))
+    runs = [run for run in launched if run is not None]
+    losses = [run.loss + (1e-6 * cloud.total or 1.0) for run in runs]
+    disagreement = max(losses) / min(losses) - 1
+    margin = 1.02 + min(disagreement, 0.1)
+    best = distinct(runs, FINE)
 
-    def launch(number: int) -> Run | None:
+    chosen = settings.n_starts is not None or settings.start is not None
+    agreed = disagreement < _ROUGH
+    patience = 0 if chosen or agreed else min(_MOST_FAILURES, 8 + 200 * disagreement)
+    iterations_left = budget / cloud.work(settings.k) - sum(run.n_iter for run in runs)
+    trials = failures = 0
+    while failures + _GENERATION <= patience and iterations_left > 0:
+        if settings.watch.expired() or best[0].loss <= settings.enough * cloud.total:
+            break
+        record, numbers = best[0].loss, range(trials, trials + _GENERATION)
+        tried = parallel_map(partial(field.perturb, best, margin), numbers)
+        best = distinct(best + tried, min(0.02 * disagreement + FINE, 5e-3))[:20]
+        improved = best[0].loss < record * (1 - min(0.05 * disagreement + FINE, 5e-3))
+        trials, failures = trials + _GENERATION, 0 if improved else failures + _GENERATION
+        iterations_left -= sum(run.n_iter + 10 for run in tried)
+    return [run for run in best if run.loss <= margin * best[0].loss]
+
+
+def distinct(runs: list[Run], tie: float) -> list[Run]:
+    """The runs by rising loss, with the best standing for all within the share `tie` of it.
+
+    Among runs whose losses are all but equal the first counts as best, so that rounding never
+    decides which goes on.
+    """
+    losses = [run.loss for run in runs]
+    left, ranked = list(range(len(runs))), []
+    while left:
+        least = min(losses[i] for i in left) + 1e-13 * runs[0].cloud.total
+        ranked.append(runs[next(i for i in left if losses[i] <= least * (1 + 1e-6))])
+        left = [i for i in left if losses[i] > least * (1 + max(tie, 1e-6))]
+    return ranked
+
+
+@dataclass(frozen=True)
+class _Field:
+    """Where the race is run."""
+
+    settings: Settings
+    cloud: Cloud
+    rows: Candidates
+
+    def advance(self, run: Run, tol: float) -> Run:
+        return self.settings.advance(run, max(tol, self.settings.tol or 0.0))
+
+    def launch(self, number: int) -> Run | None:
+        settings = self.settings
         if number and settings.watch.expired():
             return None
+        # The first is better where groups are dense, the second where extremes are rare.
+        start = settings.start or (kmeans_plus_plus, furthest_first)[number % 2]
         rng = np.random.default_rng([settings.seed, number])
-        mixtures = begin(start, cloud, candidates, settings.k, rng)
-        return advance(settings.solver(cloud, mixtures, None), 1e-2)
+        return self._run(begin(start, self.cloud, self.rows, settings.k, rng), FINE)
 
-    runs = [run for run in parallel_map(launch, range(settings.n_starts or 8)) if run]
-    runs = parallel_map(lambda run: advance(run, 1e-3), best_of(runs, max(2, len(runs) // 2)))
-    return best_of(runs, 2)
+    def perturb(self, best: list[Run], margin: float, number: int) -> Run:
+        """Add a badly fitted row to one of the best runs, and drop another archetype."""
+        k, rng = self.settings.k, np.random.default_rng([self.settings.seed, number, 1])
+        parent = best[min(int(rng.geometric(0.4)), len(best)) - 1]
+        odds = self._misfit(parent.archetypes)
+        if number % 2 == 0:
+            odds = odds * (self.rows.lengths / self.rows.lengths.max())
+        added = self.rows.numbers[[self.rows.draw(odds, [], rng)]]
+        grown, leaving = parent.mixtures() + Mixtures.of_rows(added), int(rng.integers(k))
+        if number % 4 == 1:  # Let all k + 1 settle, and drop the one that is missed least.
+            wider = self._run(grown, 1e-2)
+            Z, grown = wider.archetypes, wider.mixtures()
+            without = [self._misfit(np.delete(Z, j, 0)) @ self.rows.weights for j in range(k)]
+            leaving = int(np.argmax(without <= np.min(without) * (1 + 1e-6)))
+        run = self._run(grown[np.delete(np.arange(k + 1), leaving)], _ROUGH)
+        return self.advance(run, FINE) if run.loss < margin * best[0].loss else run
 
+    def _run(self, start: Mixtures, tol: float) -> Run:
+        return self.advance(self.settings.solver(self.cloud, start, None), tol)
 
-def best_of(runs: list[Run], count: int) -> list[Run]:
-    """Up to `count` runs of least loss, best first.
-
-    Runs of all but equal loss have found the same optimum. The first of them stands for all,
-    so that rounding does not decide which goes on.
-    """
-    best: list[Run] = []
-    while runs and len(best) < count:
-        tied = (1 + 1e-6) * min(run.loss for run in runs) + 1e-13 * runs[0].cloud.total
-        best.append(next(run for run in runs if run.loss <= tied))
-        runs = [run for run in runs if run.loss > tied]
-    return best
+    def _misfit(self, archetypes: Matrix) -> Vector:
+        block = Block(self.rows.points, self.rows.weights)
+        return Polytope.of(archetypes - self.cloud.centre).project(block).losses

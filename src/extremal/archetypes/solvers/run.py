@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -76,8 +77,8 @@ class Run(ABC):
     def _settled(self, tol: float, enough: float) -> bool:
         if len(self.losses) <= CALM_NEEDED:
             return bool(self.losses) and self.loss <= enough
-        changes = np.abs(np.diff(self.losses[-1 - CALM_NEEDED :]))
-        return bool(self.loss <= enough or changes.max() <= tol * self.loss + self._rounding)
+        change = max(abs(a - b) for a, b in pairwise(self.losses[-1 - CALM_NEEDED :]))
+        return self.loss <= enough or change <= tol * self.loss + self._rounding
 
     @property
     def _rounding(self) -> float:

@@ -9,16 +9,15 @@ from ...core.threads import parallel_map
 from ...core.types import Matrix
 from ..reductions.revision import Revision
 from .cloud import Cloud
-from .levels import Level, in_principal_axes, in_span, sample_levels
+from .levels import Level, calibrated, in_principal_axes, in_span, sample_levels
 from .mixtures import Mixtures
 from .pooled import nearest_in_hull
-from .race import best_of, race
+from .race import FINE, distinct, race
 from .rounds import fit_in_rounds
 from .run import Mean, Run
 from .settings import Fit, Settings
 
-# In units of `Cloud.work`: up to this size, a level is cheap enough to judge two finalists.
-_TWO_FINALISTS = 2e7
+_MOST_FINALISTS = 4
 # On a sample, gains below this are smaller than the sampling error.
 _SAMPLE_TOL = 1e-4
 
@@ -50,24 +49,33 @@ def resume(
         points, start = start, nearest_in_hull(guess, start - cloud.centre).mixtures()
     if revision is not None:
         return fit_in_rounds(settings, revision, cloud, points, start, None)[0]
-    return _as_fit(_converge(settings, settings.solver(cloud, start, None)), cloud)
+    return _as_fit(settings.advance(settings.solver(cloud, start, None)), cloud)
 
 
 def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
-    cloud = in_span(levels[0].cloud)
-    runs = race(settings, in_principal_axes(cloud, settings.k))
-    for coarser, level in zip([levels[0], *levels], levels, strict=False):
-        cloud = cloud if level is coarser else in_span(level.cloud)
-        refine = partial(_refine, _on_level(settings, level, levels), cloud, coarser, level)
-        finalists = runs if cloud.work(settings.k) < _TWO_FINALISTS else runs[:1]
-        runs = best_of(parallel_map(refine, finalists), 2)
+    coarser, budget = levels[0], _budget(settings, levels)
+    first = in_span(coarser.cloud)
+    sketch = in_principal_axes(first, settings.k)
+    if sketch is coarser.cloud and len(levels) > 1:
+        # The sketch stands in for the first level, which then has nothing to add.
+        sketch, levels = calibrated(sketch, levels[:3][-1].cloud), levels[1:]
+    runs = race(settings, sketch, budget)
+    for level in levels:
+        cloud = first if level is coarser else in_span(level.cloud)
+        count = max(1, min(_MOST_FINALISTS, int(budget / 70 / cloud.work(settings.k))))
+        runs = [
+            run
+            if run.cloud is cloud
+            else settings.solver(cloud, _carry(run.mixtures(), coarser, level), run)
+            for run in runs[:count]
+        ]
+        if len(runs) > 1:
+            runs = distinct(parallel_map(partial(settings.advance, tol=FINE * 3), runs), FINE)
+            close = 1 + min(0.02, 20 / cloud.rows.n_rows if level is not levels[-1] else 1e-3)
+            runs = [run for run in runs[:2] if run.loss <= close * runs[0].loss]
+        runs = distinct(parallel_map(_on_level(settings, level, levels).advance, runs), FINE)
+        coarser = level
     return _as_fit(runs[0], levels[-1].cloud)
-
-
-def _refine(settings: Settings, cloud: Cloud, coarser: Level, level: Level, run: Run) -> Run:
-    if run.cloud is not cloud:
-        run = settings.solver(cloud, _carry(run.mixtures(), coarser, level), run)
-    return _converge(settings, run)
 
 
 def _search_revised(settings: Settings, levels: list[Level], revision: Revision) -> Fit:
@@ -78,7 +86,9 @@ def _search_revised(settings: Settings, levels: list[Level], revision: Revision)
             cloud = in_span(screened)
         if run is None:
             guess = revision.first(cloud)
-            run = race(settings, in_principal_axes(in_span(guess), settings.k))[0]
+            run = race(
+                settings, in_principal_axes(in_span(guess), settings.k), _budget(settings, levels)
+            )[0]
             start = run.mixtures()
             points = guess.locate(start)
         else:
@@ -90,6 +100,11 @@ def _search_revised(settings: Settings, levels: list[Level], revision: Revision)
         assert fit.mixtures is not None
         points, start = fit.archetypes, fit.mixtures
     return fit if cloud is screened else replace(fit, archetypes=screened.locate(start))
+
+
+def _budget(settings: Settings, levels: list[Level]) -> float:
+    """The work that a race may take: that of a hundred passes over the data, within bounds."""
+    return min(max(100 * levels[-1].cloud.work(settings.k), 6e7), 2e10)
 
 
 def _on_level(settings: Settings, level: Level, levels: list[Level]) -> Settings:
@@ -106,12 +121,6 @@ def _carry(mixtures: Mixtures, coarser: Level, finer: Level) -> Mixtures:
         coarser.numbers if finer.numbers is None else finer.numbers.searchsorted(coarser.numbers)
     )
     return mixtures.renumbered(places)
-
-
-def _converge(settings: Settings, run: Run) -> Run:
-    return run.run(
-        settings.tolerance(run.cloud), settings.max_iter, settings.watch, settings.enough
-    )
 
 
 def _as_fit(run: Run, cloud: Cloud) -> Fit:

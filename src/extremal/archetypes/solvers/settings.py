@@ -8,7 +8,7 @@ from ...core.watch import Watch
 from .cloud import Cloud
 from .descent import Descent
 from .mixtures import Mixtures
-from .run import Solver
+from .run import Run, Solver
 from .starts import Start
 
 
@@ -34,6 +34,11 @@ class Settings:
         if self.tol is not None:
             return self.tol
         return min(max((cloud.work(self.k) / 1e9) ** 2, 1e-10), 1e-4)
+
+    def advance(self, run: Run, tol: float | None = None) -> Run:
+        """Continue a run within the limits, to `tol` or else to the fit's own tolerance."""
+        tol = self.tolerance(run.cloud) if tol is None else tol
+        return run.run(tol, self.max_iter, self.watch, self.enough)
 
 
 @dataclass(frozen=True)

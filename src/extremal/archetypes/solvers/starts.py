@@ -15,6 +15,7 @@ from numpy.random import Generator
 
 from ...core.rows import Block, dense
 from ...core.types import Indices, Mask, Matrix, Vector
+from ..hull.volume import simplex_volume
 from .cloud import Cloud
 from .mixtures import Mixtures
 from .pooled import nearest_in_hull
@@ -162,4 +163,5 @@ STARTS: dict[str, Start] = {
     "k-means++": kmeans_plus_plus,
     "aa++": aa_plus_plus,
     "hull_outmost": hull_outmost,
+    "sivm": simplex_volume,
 }
