@@ -122,7 +122,7 @@ def loadings(
     """
     require(model, SparsePCA, "loadings", "a SparsePCA")
     most, wide = check_count("max_features", max_features), model.loadings_
-    total = np.count_nonzero(wide)
+    total = int(np.count_nonzero(wide))
     each = total if total <= most else max(1, most // wide.shape[1])
     parts = {
         name: column[column != 0].sort_values(key=np.abs, ascending=False, kind="stable")[:each]
