@@ -22,7 +22,7 @@ MODELS = {
 }
 rng = np.random.default_rng(0)
 S = rng.dirichlet([0.4] * 3, 120)
-X = pd.DataFrame(rng.poisson(S @ (20 + 200 * np.eye(3).repeat(3, axis=1)))).add_prefix("c")
+X = pd.DataFrame(rng.poisson(S @ (20 + np.diag([150, 200, 260]).repeat(3, axis=1)))).add_prefix("c")
 TYPES = pd.Series(np.array(["a", "b", "c"])[S.argmax(axis=1)], name="type")
 
 
@@ -55,7 +55,10 @@ def test_the_three_types_are_stable(name, estimator):
     result = ex.bootstrap(model, X, 4)
 
     assert result.stability.min() > 0.8
-    assert np.abs(result.samples.mean(axis=0) - model.archetypes_).max() < 0.15 * model.archetypes_.max()
+    assert (
+        np.abs(result.samples.mean(axis=0) - model.archetypes_).max()
+        < 0.15 * model.archetypes_.max()
+    )
     assert np.abs(result.compositions_high - model.compositions_).mean() < 0.05
     assert ex.consistency(model, clone(model).fit(X[::2]), X).similarity > 0.9
     if name in ("poisson", "multinomial", "directional"):

@@ -1,5 +1,6 @@
 """Rows, features, profiles, names, enrichment and the summary."""
 
+import anndata
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -50,7 +51,9 @@ def test_profiles_in_the_fitted_columns_are_the_archetypes(mixtures, delta, kind
     X, weights = mixtures(80, 4, 3) + 7, np.arange(80) % 3
     model = ex.ArchetypalAnalysis(3, delta=delta, random_state=0).fit(X, sample_weight=weights)
 
-    np.testing.assert_allclose(ex.profiles(model, kind(X), sample_weight=weights), model.archetypes_)
+    np.testing.assert_allclose(
+        ex.profiles(model, kind(X), sample_weight=weights), model.archetypes_
+    )
 
 
 def test_profiles_match_rows_by_label_skip_gaps_and_share_out_categories(model, iris):
@@ -62,6 +65,15 @@ def test_profiles_match_rows_by_label_skip_gaps_and_share_out_categories(model, 
     np.testing.assert_allclose(table["species=setosa"], [0.698, 1, 0], atol=1e-3)
     with pytest.raises(ValueError, match="149 rows"):
         ex.profiles(model, other[1:])
+
+
+def test_an_anndata_gives_its_genes_and_its_annotations(model, iris):
+    cells = anndata.AnnData(iris.iloc[::-1, :4], obs=iris[["species"]][::-1].astype("category"))
+
+    np.testing.assert_allclose(ex.profiles(model, cells), model.archetypes_)
+    assert ex.enrichment(model, cells).table["column"].unique().tolist() == ["species"]
+    assert set(ex.enrichment(model, iris, cells).table["column"]) == set(cells.var_names)
+    assert ex.augment(model, cells).columns.tolist() == ["species", "A1", "A2", "A3", "residual"]
 
 
 def test_names_from_labels_reach_every_table(model, iris):
@@ -94,7 +106,9 @@ def test_enrichment_agrees_with_scipys_tests(model, iris):
     row = table.loc["A1", "noise", ""]
     assert row["p_value"] == pytest.approx(test.pvalue, rel=1e-3)
     assert row["effect"] == pytest.approx(2 * test.statistic / pairs - 1)
-    assert (row["near"], row["rest"]) == pytest.approx([np.nanmean(noise[m]) for m in (near, ~near)])
+    assert (row["near"], row["rest"]) == pytest.approx(
+        [np.nanmean(noise[m]) for m in (near, ~near)]
+    )
     counts = pd.crosstab(near, (iris["species"] == "versicolor").to_numpy())
     exact = stats.fisher_exact(counts, alternative="greater").pvalue
     assert table.loc["A1", "species", "versicolor"]["p_value"] == pytest.approx(2 * exact)

@@ -65,7 +65,8 @@ def column_scales(model: Any) -> tuple[Vector, Vector]:
     if isinstance(model._projector, Polytope):
         return means, spreads
     row = np.abs(means) + spreads
-    if not np.allclose(*model._chart.convert(np.array([row / 4, row / 2])), 1e-9, 0):
+    small, large = model._chart.convert(np.array([row / 4, row / 2]))
+    if not np.allclose(small, large, 1e-9, 0):
         return means, spreads
     return unknown, spreads * np.sqrt(np.mean(Z * Z) / np.mean(means**2 + spreads**2))
 

@@ -96,9 +96,9 @@ def _row_sentences(model: Any) -> Iterator[str]:
         return
     # Where most rows lie inside the archetypes, any residual would look large beside theirs.
     outside = norms[norms > 0]
-    far = np.flatnonzero(norms > _FAR * np.sqrt(np.mean(outside**2))) if len(outside) else []
+    far = np.flatnonzero(norms > _FAR * np.sqrt(outside @ outside / max(len(outside), 1)))
     if len(far):
-        worst = np.asarray(far)[np.argsort(-norms[far], kind="stable")]
+        worst = far[np.argsort(-norms[far], kind="stable")]
         yield (
             f"The archetypes describe {counted(len(far), 'row')} badly{_naming(model, worst)}, "
             f"with over {_FAR:g} times the typical residual. See residual_norms_."

@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..core.lazy import is_dask
+from ..core.stored import is_a
+from ..core.stored_table import StoredTable
 from ..core.table import Table, is_sparse_frame, sparse_to_frame
 from ..core.types import Frame, Sparse, TableLike, Values
 
@@ -17,6 +20,13 @@ def as_pandas(table: Any) -> Frame:
         return table
     if isinstance(table, Table):
         return pd.concat([table.labels.set_axis(table.values.index), table.values], axis=1)
+    if is_a(table, "anndata", "AnnData") and not table.isbacked:
+        return as_pandas(table.X).set_axis(table.var_names, axis=1).set_axis(table.obs_names)
+    if is_stored(table):
+        raise ValueError(
+            "Columns that describe the rows must be in memory, but these are streamed. "
+            "Load the ones that you need, and pass those."
+        )
     if isinstance(table, pd.Series):
         return table.to_frame("x0" if table.name is None else table.name)
     if nw.dependencies.is_into_series(table):
@@ -38,7 +48,7 @@ def other_columns(name: str, given: Any, n_rows: int, labels: Any, X: TableLike 
     """
     names = [given] if isinstance(given, str) else given
     if X is not None and isinstance(names, list | tuple | pd.Index):
-        whole = as_pandas(X) if isinstance(X, Table) or hasattr(X, "columns") else pd.DataFrame()
+        whole = _named_columns(X)
         absent = [column for column in names if not np.isscalar(column) or column not in whole]
         if not absent:
             return whole[list(names)]
@@ -50,11 +60,8 @@ def other_columns(name: str, given: Any, n_rows: int, labels: Any, X: TableLike 
     if given is None or np.isscalar(given):
         raise ValueError(f"{name} must hold a value for each row; got {given!r}.")
     frame = as_pandas(given)
-    if len(frame) != n_rows:
-        raise ValueError(
-            f"{name} has {len(frame):,} rows, but the data have {n_rows:,}. Pass the same rows."
-        )
-    order = row_order(labels, given.row_names if isinstance(given, Table) else _index(given))
+    require_rows(name, len(frame), n_rows)
+    order = row_order(labels, _index(given))
     return frame if order is None else frame.iloc[order]
 
 
@@ -64,6 +71,19 @@ def one_column(name: str, given: Any, n_rows: int, labels: Any, X: TableLike = N
     if frame.shape[1] != 1:
         raise ValueError(f"{name} must be one column, but has {frame.shape[1]}. Pick one.")
     return frame.iloc[:, 0]
+
+
+def require_rows(name: str, found: int, n_rows: int) -> None:
+    """Refuse the parameter `name` unless it has as many rows as the data."""
+    if found != n_rows:
+        raise ValueError(
+            f"{name} has {found:,} rows, but the data have {n_rows:,}. Pass the same rows."
+        )
+
+
+def is_stored(table: Any) -> bool:
+    """Whether this is a container whose rows may lie outside memory."""
+    return isinstance(table, StoredTable) or is_dask(table) or is_a(table, "anndata", "AnnData")
 
 
 def row_order(ours: Any, theirs: Any) -> Any:
@@ -76,7 +96,19 @@ def row_order(ours: Any, theirs: Any) -> Any:
     return None if (order < 0).any() else order
 
 
+def _named_columns(X: TableLike) -> Frame:
+    """The columns of the data that can be picked by name; for an AnnData, those of `obs`."""
+    if is_a(X, "anndata", "AnnData"):
+        return X.obs
+    held = isinstance(X, Table) or nw.dependencies.is_into_dataframe(X)
+    return as_pandas(X) if held else pd.DataFrame()
+
+
 def _index(given: Any) -> Any:
+    if is_a(given, "anndata", "AnnData"):
+        return given.obs_names
+    if isinstance(given, Table):
+        return given.row_names
     return given.index if isinstance(given, pd.DataFrame | pd.Series) else None
 
 
@@ -102,8 +134,8 @@ def indicators(column: Any) -> tuple[Any, Sparse]:
 
 def unused_columns(X: TableLike, used: list[str] | None) -> Frame:
     """The columns of a frame or Table that a model does not read."""
-    frame = as_pandas(X) if used is not None else pd.DataFrame()
+    frame = _named_columns(X) if used is not None else pd.DataFrame()
     spare = ~frame.columns.isin(used or [])
-    if not (spare.any() and (isinstance(X, Table) or hasattr(X, "columns"))):
+    if not spare.any():
         raise ValueError("X has no columns but those of the fit. Pass the columns to be tested.")
     return frame.loc[:, spare]

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..archetypes.model import ArchetypeModel
 from ..archetypes.refitting import Refitter, require_archetypes
+from ..archetypes.solvers.mixtures import Mixtures
 from ..archetypes.solvers.projection import Projector
 from ..core.inputs import Data
 from ..core.parameters import check_count, check_number, draw_seed
@@ -193,8 +194,8 @@ def _resample(
     k = len(reference)
 
     def refit(number: int) -> _Refit:
-        resampled = _draw(refitter, units, k, np.random.default_rng([seed, number]))
-        solver, fit = resampled.solve(k, reference if warm_start else None)
+        resampled, drawn = _draw(refitter, units, k, np.random.default_rng([seed, number]))
+        solver, fit = resampled.solve(k, _start(model, drawn) if warm_start else None)
         _, order, squares = match(reference, fit.archetypes)
         archetypes = solver._in_input_units(resampled.prepared, fit)[order]
         projector = model._projector_of(fit.archetypes[order])
@@ -210,18 +211,35 @@ def _resample(
     return refits, pd.DataFrame(figures, pd.Index(model.archetype_names_, name="archetype"))
 
 
-def _draw(refitter: Refitter, units: Indices | None, k: int, rng: np.random.Generator) -> Refitter:
-    """One resample that has enough rows for k archetypes."""
+def _draw(
+    refitter: Refitter, units: Indices | None, k: int, rng: np.random.Generator
+) -> tuple[Refitter, Vector]:
+    """One resample that has enough rows for k archetypes, and how often it has each row."""
     n_units = refitter.prepared.cloud.rows.n_rows if units is None else int(units.max()) + 1
     for _ in range(_ATTEMPTS):
         counts = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-        resampled = refitter.reweighted(1.0 * (counts if units is None else counts[units]))
+        drawn = (counts if units is None else counts[units]).astype(np.float64)
+        resampled = refitter.reweighted(drawn)
         if resampled.prepared.mass > 0 and resampled.prepared.distinct_rows(k) == k:
-            return resampled
+            return resampled, drawn
     raise ValueError(
         f"Resamples of these data have fewer than {k} distinct rows, too few for {k} archetypes. "
         "Use fewer archetypes."
     )
+
+
+def _start(model: ArchetypeModel, drawn: Vector) -> Mixtures | Matrix:
+    """The archetypes without the rows that were not drawn, or as points if one has none left.
+
+    Points cost several passes more, since they must first be moved into the resample's hull.
+    """
+    if hasattr(model, "coefficients_"):
+        B = model.coefficients_.copy()
+        B.data *= drawn[B.indices] > 0
+        B.eliminate_zeros()
+        if np.diff(B.indptr).all():
+            return Mixtures.of_matrix(B)
+    return model._working_archetypes
 
 
 def _group_numbers(groups: Any, X: TableLike, data: Data) -> Indices:

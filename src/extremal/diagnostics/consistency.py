@@ -118,7 +118,8 @@ def _column_units(first: ArchetypeModel, second: ArchetypeModel, order: Indices)
     spreads, factors = column_scales(model)[1], getattr(model._chart, "factors", None)
     factors = np.ones(len(order)) if factors is None else factors
     radius = np.linalg.norm(spreads * factors) or 1.0
-    return np.divide(radius, factors, out=np.full(len(order), np.inf), where=factors > 0)[order]
+    units: Vector = np.divide(radius, factors, out=np.full(len(order), np.inf), where=factors > 0)
+    return units[order]
 
 
 def _compositions(

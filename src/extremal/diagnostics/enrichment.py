@@ -10,14 +10,14 @@ from scipy import sparse
 from ..archetypes.model import ArchetypeModel
 from ..archetypes.refitting import require_archetypes
 from ..core.parameters import check_count, check_number
-from ..core.rows import dense
+from ..core.rows import with_cells
 from ..core.table import counted
 from ..core.text import Summary
 from ..core.threads import parallel_map
 from ..core.types import Frame, Mask, Matrix, Sparse, TableLike, Values, Vector
 from .annotations import indicators, is_numeric, numeric_values, other_columns, unused_columns
 from .meaning import distances_to_archetypes
-from .rank_tests import centred_ranks, count_test, q_values, rank_sum_test
+from .rank_tests import count_test, q_values, rank_columns, rank_sum_test
 from .results import Result
 
 _CELLS_AT_ONCE = 1_000_000
@@ -119,7 +119,7 @@ def enrichment(
         columns = unused_columns(X, model._input_names)
     frame = other_columns("columns", columns, data.rows.n_rows, data.labels, X)
     membership = _bin_membership(distances_to_archetypes(model, X), n_bins)
-    placed = np.unique(membership.indices)
+    placed = np.sort(membership[:n_bins].indices)
     if len(placed) < len(frame):
         frame, membership = frame.iloc[placed], membership[:, placed]
 
@@ -154,23 +154,21 @@ def _bin_membership(distances: Matrix, n_bins: int) -> Sparse:
 
 def _of_numbers(values: Values, membership: Sparse, n_bins: int) -> list[_Figures]:
     values = values.tocsc() if sparse.issparse(values) else values
-    step = max(1, _CELLS_AT_ONCE // values.shape[0])
-    sizes = membership.sum(axis=1)
+    step = max(1, _CELLS_AT_ONCE * values.shape[1] // max(values.size, 1))
+    sizes, bins_of_rows = membership.sum(axis=1).reshape(-1, n_bins, 1), membership.T.tocsr()
 
     def describe(first: int) -> _Figures:
-        part = dense(values[:, first : first + step])
-        shape, gaps = (-1, n_bins, part.shape[1]), np.isnan(part)
-        counts = np.repeat(sizes, part.shape[1]).reshape(shape)
-        ranks, ties = centred_ranks(part)
-        if gaps.any():
-            counts, part = (
-                counts - (membership @ (1.0 * gaps)).reshape(shape),
-                np.where(gaps, 0, part),
-            )
-        sums, rank_sums = ((membership @ cells).reshape(shape) for cells in (part, ranks))
-        n, near = counts[0].sum(axis=0), counts[:, 0]
-        p_values = rank_sum_test(rank_sums[:, 0], near, ranks, n, ties)
-        variances = np.einsum("ij,ij->j", ranks, ranks) / np.maximum(n, 1)
+        part = sparse.csc_array(values[:, first : first + step])
+
+        def by_bin(cells: Vector) -> Matrix:
+            sums: Matrix = (with_cells(part, cells).T @ bins_of_rows).toarray()
+            return sums.T.reshape(-1, n_bins, part.shape[1])
+
+        gaps, ranks = np.isnan(part.data), rank_columns(part)
+        counts = sizes - (by_bin(1.0 * gaps) if gaps.any() else np.zeros(part.shape[1]))
+        rank_sums = by_bin(ranks.offsets) + counts * ranks.of_zero
+        p_values = rank_sum_test(rank_sums[:, 0], counts[:, 0], ranks)
+        sums, variances = by_bin(np.where(gaps, 0, part.data)), ranks.squares / ranks.n.clip(1)
         return _figures(sums, counts, rank_sums, variances, p_values)
 
     return parallel_map(describe, range(0, values.shape[1], step))

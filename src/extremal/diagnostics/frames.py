@@ -18,7 +18,7 @@ from ..core.rows import Rows
 from ..core.types import Frame, Matrix, TableLike
 from ..fuzzy.estimator import FuzzyCMeans
 from ..sparse_pca.estimator import SparsePCA
-from .annotations import as_pandas
+from .annotations import as_pandas, is_stored
 
 _TOO_MANY = (
     "These rows are streamed, so a frame of all of them may not fit in memory. "
@@ -126,7 +126,8 @@ def augment(model: Any, X: TableLike) -> Frame:
 
     Returns
     -------
-    A frame of the same kind as `X`, with its index; pandas for an array or a Table.
+    A frame of the same kind as `X`, with its index; pandas for an array or a Table, and a copy
+    of `obs` for an AnnData.
 
     Examples
     --------
@@ -150,7 +151,11 @@ def augment(model: Any, X: TableLike) -> Frame:
     if isinstance(model, FuzzyCMeans):
         last["cluster"] = np.array(names)[values.argmax(axis=1)]
     foreign = nw.dependencies.is_into_dataframe(X) and not isinstance(X, pd.DataFrame)
-    frame = nw.from_native(X, eager_only=True) if foreign else as_pandas(X)
+    frame = (
+        nw.from_native(X, eager_only=True)
+        if foreign
+        else as_pandas(getattr(X, "obs", X) if is_stored(X) else X)
+    )
     added = dict(zip(names, values.T, strict=True))
     added |= {_free(name, names): column for name, column in last.items()}
     while any(name in frame.columns for name in added):

@@ -1,6 +1,7 @@
 """The rows, features and other measurements that say what each archetype is."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import count
 from typing import Any, TypeVar
 
@@ -12,15 +13,26 @@ from ..archetypes.model import ArchetypeModel
 from ..archetypes.portrait import heaviest_rows, row_labels, row_shares, sharpest_features
 from ..archetypes.refitting import require_archetypes, require_fit_on_data
 from ..archetypes.solvers.projection import Projector
-from ..core.inputs import check_weights
+from ..core.columns import measure_columns
+from ..core.inputs import Data, check_weights, read_input
 from ..core.parameters import check_count, check_number
 from ..core.rows import Block, as_values, locate_cells, stored_cells, with_cells
-from ..core.types import Frame, Mask, Matrix, TableLike, Values
-from .annotations import indicators, is_numeric, numeric_values, one_column, other_columns
+from ..core.types import Frame, Mask, Matrix, TableLike, Vector
+from .annotations import (
+    indicators,
+    is_numeric,
+    is_stored,
+    numeric_values,
+    one_column,
+    other_columns,
+    require_rows,
+    row_order,
+)
 
 Model = TypeVar("Model", bound=ArchetypeModel)
 
 _PUREST = 10
+_TEXT = np.dtype(object)
 
 
 def defining_rows(model: ArchetypeModel, n: int | None = None) -> Frame:
@@ -138,7 +150,8 @@ def profiles(model: ArchetypeModel, other: Any, *, sample_weight: Any = None) ->
         A fitted model that has `coefficients_`.
     other : array, sparse matrix, series, data frame or Table with n rows
         A column that is not numeric gives the share of each of its values. Missing cells are
-        left out. Rows that have the labels of the fit may come in any order.
+        left out. An AnnData gives its genes. Rows that have the labels of the fit may come in
+        any order.
     sample_weight : array of shape (n,), optional
         The weights of the fit. They matter only with `delta`, which stretches about the mean.
 
@@ -157,14 +170,20 @@ def profiles(model: ArchetypeModel, other: Any, *, sample_weight: Any = None) ->
     require_archetypes(model, "profiles")
     shares = row_shares(model, "profiles")
     k, n = shares.shape
-    values, names, stretched = _measurements(other, n, model._row_labels)
+    data, stretched = _measurements(other, n, model._row_labels)
+    order = row_order(model._row_labels, data.labels)
     used = np.unique(shares.indices)
-    result = _weighted_means(shares[:, used].toarray(), values[used])
+    values = data.rows.take(used if order is None else order[used])
+    result = _weighted_means(shares[:, used].toarray(), values)
     reach = float(model.coefficients_.sum()) / k
     if abs(reach - 1) > 1e-9:
         weights = check_weights(sample_weight, n)
-        mean = _weighted_means((np.ones(n) if weights is None else weights)[None], values)
+        if weights is not None and order is not None:
+            weights = weights[np.argsort(order)]
+        rows = data.rows if weights is None else data.rows.derive(_with_weights, weights)
+        mean = measure_columns(rows).mean
         result = np.where(stretched, mean + reach * (result - mean), result)
+    names = data.names or [f"x{j}" for j in range(data.rows.n_columns)]
     return pd.DataFrame(result, pd.Index(model.archetype_names_, name="archetype"), names)
 
 
@@ -233,23 +252,28 @@ def _nearest_in_block(block: Block, corners: tuple[Projector, ...], n: int) -> l
     return [(np.take_along_axis(distances, best, 0), best + block.start)]
 
 
-def _measurements(other: Any, n_rows: int, labels: Any) -> tuple[Values, list[Any], Mask]:
-    """A matrix of the numbers and an indicator for each level; its names; which are numbers."""
-    is_matrix = (sparse.issparse(other) or isinstance(other, np.ndarray)) and other.ndim == 2
-    if is_matrix and is_numeric(other.dtype) and other.shape[0] == n_rows:  # Spare it a copy.
-        values, p = sparse.csr_array(other) if sparse.issparse(other) else other, other.shape[1]
-        return values, [f"x{j}" for j in range(p)], np.ones(p, np.bool_)
+def _measurements(other: Any, n_rows: int, labels: Any) -> tuple[Data, Mask]:
+    """The numbers and an indicator for each level of the other columns; and which are numbers."""
+    is_matrix = getattr(other, "ndim", 0) == 2 and is_numeric(getattr(other, "dtype", _TEXT))
+    if is_matrix or is_stored(other):  # Only the few rows that are needed are then read.
+        data = read_input(other)
+        require_rows("other", data.rows.n_rows, n_rows)
+        return data, np.ones(data.rows.n_columns, np.bool_)
     frame = other_columns("other", other, n_rows, labels)
     numeric = np.array([is_numeric(dtype) for dtype in frame.dtypes], np.bool_)
-    if numeric.all():
-        return numeric_values(frame), list(frame.columns), numeric
-    parts = [sparse.csr_array(numeric_values(frame.loc[:, numeric]))]
-    names = list(frame.columns[numeric])
+    values, names = numeric_values(frame.loc[:, numeric]), list(frame.columns[numeric])
+    parts = []
     for name, column in frame.loc[:, ~numeric].items():
         levels, marks = indicators(column)
         parts.append(marks)
         names += [f"{name}={level}" for level in levels]
-    return sparse.hstack(parts, format="csr"), names, np.arange(len(names)) < numeric.sum()
+    if parts:
+        values = sparse.hstack([sparse.csr_array(values), *parts], format="csr")
+    return Data(read_input(values).rows, names), np.arange(len(names)) < numeric.sum()
+
+
+def _with_weights(block: Block, weights: Vector) -> Block:
+    return replace(block, weights=weights[block.start : block.start + len(block)])
 
 
 def _weighted_means(weights: Matrix, values: Any) -> Matrix:

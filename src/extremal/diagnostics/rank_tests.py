@@ -1,41 +1,63 @@
 """Tests of whether a few rows differ from the rest, for many columns at once."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special, stats
 
-from ..core.types import Matrix, Vector
+from ..core.types import Matrix, Sparse, Vector
 
 
-def centred_ranks(values: Matrix) -> tuple[Matrix, Vector]:
-    """Each column's mid-ranks less their mean, 0 in the gaps; and its largest number of ties."""
-    ranks, ties = np.zeros(values.shape[::-1]), np.ones(values.shape[1])
-    for j, column in enumerate(np.ascontiguousarray(values.T)):
-        # Zeros are counted rather than sorted, since they are most of a sparse column.
-        rest = np.flatnonzero((column != 0) & (column == column))
-        zeros = column == 0
+class Ranks(NamedTuple):
+    """Each column's mid-ranks less their mean, over its observed cells.
+
+    Attributes
+    ----------
+    offsets : each stored cell's rank less `of_zero`, the rank of the absent ones
+    n, ties : the number of observed cells, and of those with the commonest value
+    squares, cubes : the sums of those powers of the ranks
+    """
+
+    offsets: Vector
+    of_zero: Vector
+    n: Vector
+    ties: Vector
+    squares: Vector
+    cubes: Vector
+
+
+def rank_columns(values: Sparse) -> Ranks:
+    """Rank the columns of a CSC array, in a time that does not depend on its absent cells."""
+    offsets, figures = np.zeros(len(values.data)), np.empty((5, values.shape[1]))
+    for j in range(values.shape[1]):
+        span = slice(values.indptr[j], values.indptr[j + 1])
+        cells = values.data[span]
+        observed = cells == cells
         _, codes, counts = np.unique(
-            np.append(column[rest], 0.0), return_inverse=True, return_counts=True
+            np.append(cells[observed], 0.0), return_inverse=True, return_counts=True
         )
-        counts[codes[-1]] += np.count_nonzero(zeros) - 1
-        middles = counts.cumsum() - counts / 2 - counts.sum() / 2
-        ranks[j] = zeros * middles[codes[-1]]
-        ranks[j, rest], ties[j] = middles[codes[:-1]], counts.max()
-    return ranks.T, ties
+        counts[codes[-1]] += values.shape[0] - len(cells) - 1
+        n = counts.sum()
+        ranks = counts.cumsum() - (counts + n) / 2
+        of_zero, squares = ranks[codes[-1]], counts * ranks * ranks
+        offsets[span][observed] = ranks[codes[:-1]] - of_zero
+        figures[:, j] = of_zero, n, counts.max(), squares.sum(), squares @ ranks
+    return Ranks(offsets, *figures)
 
 
-def rank_sum_test(sums: Matrix, near: Matrix, ranks: Matrix, n: Vector, ties: Vector) -> Matrix:
-    """Two-sided Mann–Whitney p-values, from the sums of centred ranks over `near` of `n` rows.
+def rank_sum_test(sums: Matrix, near: Matrix, ranks: Ranks) -> Matrix:
+    """Two-sided Mann–Whitney p-values, from the sums of centred ranks over `near` rows.
 
     The normal approximation is far too bold where nearly all values tie, as a rare gene's do.
     So the tail is the heavier of that and a gamma tail with the exact skewness, after a
     continuity correction that grows with the ties.
     """
-    squares = ranks * ranks
+    n = ranks.n
     with np.errstate(divide="ignore", invalid="ignore"):
         pairs = near * (n - near) / (n * (n - 1))
-        variance = pairs * squares.sum(axis=0)
-        third = pairs * (n - 2 * near) / np.maximum(n - 2, 1) * (squares * ranks).sum(axis=0)
-        step = np.maximum(ties * ties / n, 1.0)
+        variance = pairs * ranks.squares
+        third = pairs * (n - 2 * near) / np.maximum(n - 2, 1) * ranks.cubes
+        step = np.maximum(ranks.ties**2 / n, 1.0)
         z = np.maximum(np.abs(sums) - step / 4 - 0.25, 0.0) / np.sqrt(variance)
         skew = np.sign(sums) * third / variance**1.5
         shape = 4 / np.maximum(skew, 1e-3) ** 2

@@ -17,7 +17,7 @@ from ..core.memory import require_memory
 from ..core.parameters import check_count, draw_seed
 from ..core.text import Summary
 from ..core.types import Frame, TableLike
-from ..core.watch import Watch, warn
+from ..core.watch import Verbose, Watch, warn
 from ..diagnostics.bootstrap import stability_of
 from ..diagnostics.results import Result
 from .corners import roundness
@@ -135,7 +135,7 @@ def archetype_path(
         raise ValueError(f"The table has a column {name!r} already. Give the metric another name.")
     n_folds = _repeats("held_out", held_out, _USUAL_FOLDS)
     n_resamples = _repeats("stability", stability, _USUAL_RESAMPLES)
-    verbose = getattr(estimator, "verbose", "auto")
+    verbose: Verbose = getattr(estimator, "verbose", "auto")
     with estimator._threads(), Watch("archetype_path", verbose=verbose) as watch:
         refitter = Refitter.of(estimator, read_input(X, sample_weight))
         prepared, seed = refitter.prepared, draw_seed(getattr(refitter.template, "random_state", 0))
