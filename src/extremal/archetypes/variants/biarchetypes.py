@@ -27,6 +27,7 @@ from ..solvers.search import resume
 from ..solvers.settings import Fit, Settings
 from ..solvers.starts import Candidates, begin, furthest_sum, kmeans_plus_plus
 from .holding import hold, refuse_lazy
+from .momentum import spread_out
 from .smooth import scale_rows
 from .staging import best_start, levels_of, with_tolerance
 from .two_sided import TwoSidedRun
@@ -205,7 +206,7 @@ def _columns_of(cloud: Cloud, c: int) -> Candidates:
 def _with_columns(
     cloud: Cloud, start: Mixtures, columns: Candidates, chosen: Indices
 ) -> TwoSidedRun:
-    C = Mixtures.of_rows(chosen).matrix(len(columns.points)).toarray()
+    C = spread_out(Mixtures.of_rows(chosen), len(columns.points))
     T = Polytope.of(columns.points[chosen]).project(Block(columns.points, columns.weights))
     return TwoSidedRun(cloud, start, C, T.compositions)
 

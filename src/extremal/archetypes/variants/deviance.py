@@ -226,8 +226,9 @@ def _place(
         for f in range(m):
             fitted[f] = (1 - step) * fitted[f] + step * proposed[f]
         # A full step leaves about the square of the relative change of what it gained.
-        change += abs(_exposure(family, count, s, totals) - exposure) / (1e-3 * exposure + 1e-300)
-        left = gain * min(change, 1.0) ** 2
+        # Where gaps make the exposure move, the step is not Newton's, and may leave as much.
+        moved = abs(_exposure(family, count, s, totals) - exposure) > 1e-11 * exposure
+        left = gain if moved else gain * min(change, 1.0) ** 2
         if step == 1 and left <= slack + 1e-19 * size and (change < 0.9 or gain <= 1e-15 * size):
             return
 

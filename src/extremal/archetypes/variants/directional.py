@@ -109,6 +109,8 @@ class DirectionalArchetypes(SmoothModel):
         by_length = check_choice("precision", self.precision, ["row_norm", "unit"]) == "row_norm"
         refuse_lazy(self, data.rows)
         columns = describe_columns(data.rows, data.names)
+        if data.rows.n_columns == 1:
+            raise ValueError("With 1 feature(s), all rows have one direction. Pass two or more.")
         unturned = Hemisphere(np.zeros(data.rows.n_columns), by_length)
         axis = _main_axis(weigh_by_size(unturned.apply(data.rows)))[0]
         return prepare_smooth(data, columns, Hemisphere(axis, by_length), axis)

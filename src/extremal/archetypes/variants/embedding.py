@@ -17,6 +17,8 @@ _CHUNK = 100_000
 # Pivots below these shares of the largest diagonal value are dropped: rounding in an exact
 # embedding, and too little to matter in one that is approximate anyway.
 _EXACT_PIVOT, _NYSTROEM_PIVOT = 1e-12, 1e-7
+# Down to this share, a factor needs no pivoting to place new rows accurately.
+_SAFE_PIVOT = 1e-8
 # Rounding to single precision, or to six digits in a file, leaves errors of about this size.
 _ROUNDING = 1e-5
 
@@ -74,7 +76,7 @@ class Readout:
         spans = chunks(values.shape[0], self.shares.shape[1])
         C = np.concatenate([kernel.between(values[s], self.anchors) @ self.shares.T for s in spans])
         S = np.empty_like(C)
-        project_rows(self.gram, C, np.zeros(C.shape, np.bool_), S)
+        project_rows(self.gram.copy(), C, np.zeros(C.shape, np.bool_), S)
         losses = diagonal + np.einsum("ij,ij->i", S @ self.gram - 2 * C, S)
         return S, losses * (losses > 1e-12 * diagonal)
 
@@ -119,6 +121,8 @@ def embed(
         numbers = _choose_landmarks(kernel, rows, weights, diagonal, rank)
     embedding, numbers, factor = _span(kernel, rows, numbers, exact)
     landmarks = numbers[: factor.shape[1]]
+    if np.array_equal(numbers, np.arange(rows.n_rows)):
+        return embedding, landmarks, factor
     E = np.empty((rows.n_rows, factor.shape[1]))
     E[numbers] = factor
     _fill(embedding, rows, np.setdiff1d(np.arange(rows.n_rows), numbers), E)
@@ -176,7 +180,15 @@ def _span(
 
 def _factorise(K: Matrix, pivot: float) -> tuple[Indices, Matrix]:
     """An order of the rows, and their coordinates in that order, by Cholesky. Overwrites K."""
-    tol = pivot * max(K.diagonal().max(), 0.0)
+    diagonal = K.diagonal().copy()
+    tol = pivot * max(diagonal.max(), 0.0)
+    # Without pivoting it is twice as fast, fails early, and leaves the upper triangle alone.
+    failed = lapack.dpotrf(K.T, lower=False, clean=False, overwrite_a=True)[1]
+    if not failed and K.diagonal().min() ** 2 > max(tol, _SAFE_PIVOT * diagonal.max()):
+        for i in range(len(K)):
+            K[i, i + 1 :] = 0.0
+        return np.arange(len(K)), K
+    np.fill_diagonal(K, diagonal)
     factor, pivots, rank, _ = lapack.dpstrf(K.T, tol, lower=True, overwrite_a=True)
     if rank == 0:
         return np.arange(len(K)), np.zeros((len(K), 1))

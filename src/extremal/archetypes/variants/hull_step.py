@@ -43,7 +43,7 @@ def improve_mixtures(
     """
     improved = B.copy()
     prices = np.ascontiguousarray(model.gradient @ atoms.T)
-    _improve(pack(atoms), eligible, prices, improved, np.array(Z, order="C"), model, conic)
+    improve_in_place(pack(atoms), eligible, prices, improved, np.array(Z, order="C"), model, conic)
     return improved
 
 
@@ -63,7 +63,7 @@ def _mix(B: Matrix, atoms: Packed, Z: Matrix) -> None:
 
 
 @kernel
-def _improve(
+def improve_in_place(
     atoms: Packed,
     eligible: Mask,
     prices: Matrix,
@@ -72,6 +72,7 @@ def _improve(
     model: Quadratic,
     conic: bool,
 ) -> None:
+    """Improve B, given the `prices`: the products of the model's gradient with the atoms."""
     (k, n), p = B.shape, Z.shape[1]
     pools, sizes = np.empty((k, n), np.int64), np.empty(k, np.int64)
     for j in range(k):

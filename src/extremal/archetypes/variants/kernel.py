@@ -193,30 +193,34 @@ class KernelArchetypes(ArchetypeModel):
         return min(max(_EMBEDDING_CELLS // n_rows, _LOWEST_RANK), _HIGHEST_RANK)
 
     def _kernel(self, name: str, rows: Rows, columns: Columns, robust: bool) -> Kernel:
-        coordinates = Coordinates(columns.mean)
+        kernel, by_distance = Kernel(name, Coordinates(columns.mean)), name in ("rbf", "laplace")
         if name == "precomputed":
             if rows.n_rows != rows.n_columns or self.scale is not False:
                 raise ValueError(
                     "A precomputed kernel must be a square matrix, and cannot be scaled; got "
                     f"shape ({rows.n_rows}, {rows.n_columns}) and scale={self.scale!r}."
                 )
-        elif self.scale is not False or name in ("rbf", "laplace"):
+            diagonal = rows.collect(_weights_and_diagonal, kernel)[1]
+            constant = np.ptp(diagonal) <= 1e-9 * diagonal.max()
+            return replace(kernel, constant_diagonal=float(diagonal[0]) if constant else None)
+        # Moving the origin changes no distance, but it does change a product.
+        if by_distance or self.scale is not False:
             basis = describe_core(rows, columns, True) if robust and self.scale is True else columns
-            # Moving the origin changes no distance, but it does change a product.
-            uncentred = rows.is_sparse and name in ("rbf", "laplace")
-            coordinates = choose_coordinates(basis, self.scale, None, uncentred)
-        if name in ("rbf", "laplace"):
-            if is_auto(self.bandwidth):
-                return Kernel(name, coordinates, choose_bandwidth(name, rows, coordinates))
-            return Kernel(name, coordinates, check_number("bandwidth", self.bandwidth, above=True))
-        if name != "polynomial":
-            return Kernel(
-                name, coordinates, function=self.kernel if callable(self.kernel) else None
+            coordinates = choose_coordinates(
+                basis, self.scale, None, rows.is_sparse and by_distance
             )
+            kernel = replace(kernel, coordinates=coordinates)
+        if callable(self.kernel):
+            return replace(kernel, function=self.kernel)
+        if by_distance:
+            if is_auto(self.bandwidth):
+                bandwidth = choose_bandwidth(name, rows, kernel.coordinates)
+            else:
+                bandwidth = check_number("bandwidth", self.bandwidth, above=True)
+            return replace(kernel, bandwidth=bandwidth, constant_diagonal=1.0)
         gamma = 1 / rows.n_columns if is_auto(self.gamma) else self.gamma
-        return Kernel(
-            name,
-            coordinates,
+        return replace(
+            kernel,
             gamma=check_number("gamma", gamma, above=True),
             coef0=check_number("coef0", self.coef0),
             degree=check_count("degree", self.degree),
@@ -309,7 +313,7 @@ def _embedded(values: Values, chart: Embedding) -> Matrix:
 
 
 def _diagonal(values: Values, chart: Embedding) -> Vector:
-    if chart.kernel.name != "precomputed":
+    if chart.kernel.name != "precomputed" or chart.kernel.constant_diagonal is not None:
         return chart.kernel.diagonal(values)
     # New rows come without their kernel with themselves, so only their part in the span counts.
     return squared_distances(_embedded(values, chart), np.zeros(len(chart.factor)))

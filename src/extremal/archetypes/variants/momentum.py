@@ -6,6 +6,7 @@ from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
+from ...core.jit import kernel
 from ...core.types import Matrix
 from ..solvers.cloud import Cloud
 from ..solvers.mixtures import Mixtures
@@ -39,6 +40,10 @@ class MomentumRun(Run, Generic[Findings]):
     def _grams(self) -> Matrix:
         """SᵀWS and ZZᵀ, given the `findings`."""
 
+    def _guarded(self, trial: Point) -> Point:
+        """A trial point, kept from where the loss is known to soar."""
+        return trial
+
     def mixtures(self) -> Mixtures:
         return Mixtures.of_matrix(self.point[0])
 
@@ -47,7 +52,7 @@ class MomentumRun(Run, Generic[Findings]):
             loss, self.findings = self._assess(self.point, tol)
             self.losses.append(loss)
         best, goal = self.loss, self._propose()
-        for trial in self._trials(goal):
+        for trial in map(self._guarded, self._trials(goal)):
             loss, findings = self._assess(trial, tol)
             if loss <= best:
                 self.point, self.findings, best = trial, findings, loss
@@ -70,6 +75,26 @@ class MomentumRun(Run, Generic[Findings]):
             yield _along(self.point, goal, 0.5**halvings)
 
 
+def spread_out(mixtures: Mixtures, n_rows: int) -> Matrix:
+    """The k×n matrix B, dense."""
+    B = np.zeros((len(mixtures), n_rows))
+    np.add.at(B, (np.arange(len(B))[:, None], mixtures.rows), mixtures.weights)
+    return B
+
+
 def _along(start: Point, end: Point, length: float) -> Point:
-    moved = [np.maximum(a + length * (b - a), 0.0) for a, b in zip(start, end, strict=True)]
-    return tuple(part / part.sum(axis=1, keepdims=True) for part in moved)
+    return tuple(_step(a, b, length) for a, b in zip(start, end, strict=True))
+
+
+@kernel
+def _step(start: Matrix, end: Matrix, length: float) -> Matrix:
+    """Go `length` times the way from `start` to `end`, and bring each row back to the simplex."""
+    moved = np.empty(start.shape)
+    for i in range(len(moved)):
+        total = 0.0
+        for j in range(moved.shape[1]):
+            moved[i, j] = max(start[i, j] + length * (end[i, j] - start[i, j]), 0.0)
+            total += moved[i, j]
+        for j in range(moved.shape[1]):
+            moved[i, j] /= total
+    return moved

@@ -10,13 +10,18 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ...core.rows import Block, Rows
-from ...core.types import Matrix, Vector
+from ...core.types import Mask, Matrix, Values, Vector
 from ..solvers.cloud import Cloud
 from ..solvers.gradient import Slice
 from ..solvers.mixtures import Mixtures
 from ..solvers.projection import Projection
 from .hull_step import Quadratic, improve_mixtures, mix
-from .momentum import MomentumRun, Point
+from .momentum import MomentumRun, Point, spread_out
+
+# A row that alone has counts in some column starts at this part of its share of the weight.
+_FIRST_SHARE = 0.3
+# No step leaves a column less than about this part of its fitted total.
+_LEAST_KEPT = 0.4
 
 
 class Survey(NamedTuple):
@@ -69,9 +74,13 @@ class NewtonRun(MomentumRun[tuple[Matrix, Quadratic]]):
     """
 
     def __init__(self, cloud: Cloud, start: Mixtures, loss: RowLoss, observed: Rows) -> None:
-        super().__init__(cloud, (start.matrix(cloud.rows.n_rows).toarray(),))
         self._loss, self._observed = loss, observed.fork()
-        self._mass = float(cloud.weights.sum())
+        self._mass, X = float(cloud.weights.sum()), cloud.rows.matrix
+        B = spread_out(start, cloud.rows.n_rows)
+        if not loss.conic:
+            absent = (mix(B, X).max(axis=0) == 0) & (cloud.centre > 0)
+            B = _propped(B, _FIRST_SHARE * cloud.weights / self._mass, X, absent)
+        super().__init__(cloud, (B,))
 
     @property
     def archetypes(self) -> Matrix:
@@ -90,9 +99,29 @@ class NewtonRun(MomentumRun[tuple[Matrix, Quadratic]]):
             model = _escaping(model)
         return (improve_mixtures(atoms, cloud.eligible, self.point[0], Z, model, conic),)
 
+    def _guarded(self, trial: Point) -> Point:
+        if self._loss.conic:
+            return trial
+        (Z, model), X = self.findings, self.cloud.rows.matrix
+        usage = model.coupling.sum(axis=1)
+        starved = usage @ mix(trial[0], X) < _LEAST_KEPT * (usage @ Z)
+        return (_propped(trial[0], _LEAST_KEPT * self.point[0], X, starved),)
+
     def _grams(self) -> Matrix:
         Z, model = self.findings
         return np.array([model.coupling, Z @ Z.T])
+
+
+def _propped(B: Matrix, floors: Matrix, X: Values, columns: Mask) -> Matrix:
+    """B, with the rows that have counts in these columns raised to their floors.
+
+    A rare column rests on a few rows. A quadratic model does not see that dropping them all
+    would make its counts impossible.
+    """
+    if not columns.any():
+        return B
+    B = np.maximum(B, floors * (X @ columns.astype(np.float64) > 0))
+    return np.asarray(B / B.sum(axis=1, keepdims=True))
 
 
 def _escaping(model: Quadratic) -> Quadratic:

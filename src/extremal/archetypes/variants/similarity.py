@@ -31,6 +31,7 @@ class Kernel:
     gamma: float = 1.0
     coef0: float = 1.0
     degree: int = 3
+    constant_diagonal: float | None = None
     function: Callable[[Values, Values], Any] | None = None
 
     def between(self, values: Values, anchors: Values) -> Matrix:
@@ -48,9 +49,9 @@ class Kernel:
         return np.asarray(np.exp(np.maximum(K, -100.0, out=K), out=K))
 
     def diagonal(self, values: Values) -> Vector:
-        """The kernel of each row with itself; not for a precomputed kernel."""
-        if self.name in ("rbf", "laplace"):
-            return np.ones(values.shape[0])
+        """The kernel of each row with itself; for a precomputed kernel, only if constant."""
+        if self.constant_diagonal is not None:
+            return np.full(values.shape[0], self.constant_diagonal)
         X = self.coordinates.convert(values)
         if self.name == "polynomial":
             return self._power(squared_distances(X, np.zeros(X.shape[1])))

@@ -23,6 +23,7 @@ from ..solvers.run import Run
 from ..solvers.search import resume, search
 from ..solvers.settings import Fit, Settings
 from .holding import hold
+from .momentum import spread_out
 from .newton import NewtonRun, RowLoss, Sliced
 from .staging import best_start, levels_of, with_tolerance
 
@@ -115,7 +116,7 @@ class Problem:
             observed = LocalRows(observed.take(level.numbers), cloud.weights)
         if not isinstance(settings.solver, ProjectedGradient):
             return NewtonRun(cloud, start, self.loss, observed)
-        B = (1 - _INWARDS) * start.matrix(cloud.rows.n_rows).toarray()
+        B = (1 - _INWARDS) * spread_out(start, cloud.rows.n_rows)
         start = Mixtures.of_matrix(B + _INWARDS * cloud.weights / cloud.weights.sum())
         return GradientRun(cloud, start, Sliced(self.loss, observed), settings.solver)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeAlias
 
 from ...core.threads import parallel_map
@@ -47,7 +48,7 @@ def best_start(
     runs = parallel_map(lambda run: advance(run, _HEATS[1]), runs[: max(2, len(runs) // 2)])
     run = min(runs, key=lambda run: run.loss)
     start = run.mixtures()
-    for coarser, level in zip(levels, levels[1:], strict=False):
+    for coarser, level in pairwise(levels):
         assert coarser.numbers is not None
         if coarser is not levels[0]:
             run = launch(coarser, start, run)
