@@ -1,8 +1,12 @@
-"""Whether a point lies outside the hull of others, by Wolfe's method with an early exit.
+"""Whether a point lies outside the hull of others, by least squares with an early exit.
 
-A point x is inside if 0 is a mixture of the unit vectors from x to the others. The simplex
-solver finds the shortest mixture y of a few of them. Either −y separates x from all the others,
-or one of those that it fails to separate joins the few, and y gets shorter.
+A point x is inside if 0 is a mixture of the unit vectors u from x to the others: if
+e = (0, …, 0, 1) is a non-negative combination of the columns (u, 1). Lawson and Hanson's method
+fits e with a few of them. Either the residual's direction separates x from all the others, or
+one of those that it fails to separate joins the few.
+
+The columns are kept as QR. The simplex solver works with their products instead, which squares
+the rounding error: it misses corners flatter than 1e-6, and skewed data have many of those.
 """
 
 from typing import NamedTuple
@@ -12,12 +16,11 @@ import numpy as np
 from ...core.jit import helper, kernel
 from ...core.types import Indices, Mask, Matrix, Vector
 from ..kernels.packed import dot
-from ..kernels.simplex import solve
 
 #: Points are searched in tiles of this many.
 TILE = 64
-# The squared angle, in radians, below which the simplex solver no longer sees a corner.
-_NO_CORNER = 2e-13
+# An angle, in radians, that rounding alone can cause.
+_NO_ANGLE = 1e-14
 
 
 class Crowd(NamedTuple):
@@ -67,65 +70,146 @@ def _rival(crowd: Crowd, own: int, direction: Vector, level: float, products: Ve
     return -1
 
 
+class _Corral(NamedTuple):
+    """The few columns: column j is Σᵢ R[j, i] Q[i] over i ≤ j, and Q has orthonormal rows."""
+
+    Q: Matrix
+    R: Matrix
+    weights: Vector
+    trial: Vector
+
+
+@helper
+def _orthogonalise(Q: Matrix, m: int, v: Vector, taken: Vector) -> float:
+    """Take the first m rows of Q out of `v`, noting how much of each; return the length left."""
+    for i in range(m):
+        taken[i] = 0.0
+    squared = dot(v, v)
+    for _ in range(3):
+        for i in range(m):
+            along = dot(Q[i], v)
+            taken[i] += along
+            for f in range(len(v)):
+                v[f] -= along * Q[i, f]
+        before, squared = squared, dot(v, v)
+        if squared > 0.1 * before:  # Else so much has cancelled that the rest is inexact.
+            break
+    return float(np.sqrt(squared))
+
+
+@helper
+def _drop(corral: _Corral, m: int, out: int) -> None:
+    """Remove one of m columns, and make R triangular again by Givens rotations."""
+    Q, R = corral.Q, corral.R
+    for j in range(out, m - 1):
+        corral.weights[j] = corral.weights[j + 1]
+        for i in range(j + 2):
+            R[j, i] = R[j + 1, i]
+    for i in range(out, m - 1):
+        inverse = 1.0 / np.sqrt(R[i, i] ** 2 + R[i, i + 1] ** 2)
+        cos, sin = R[i, i] * inverse, R[i, i + 1] * inverse
+        for j in range(i, m - 1):
+            R[j, i], R[j, i + 1] = (
+                cos * R[j, i] + sin * R[j, i + 1],
+                cos * R[j, i + 1] - sin * R[j, i],
+            )
+        for f in range(Q.shape[1]):
+            Q[i, f], Q[i + 1, f] = (
+                cos * Q[i, f] + sin * Q[i + 1, f],
+                cos * Q[i + 1, f] - sin * Q[i, f],
+            )
+
+
+@helper
+def _refit(corral: _Corral, m: int) -> int:
+    """Move the weights to the best positive ones, dropping columns; return how many stay."""
+    weights, trial = corral.weights, corral.trial
+    while True:
+        for j in range(m):
+            trial[j] = corral.Q[j, corral.Q.shape[1] - 1]
+        step, out = 2.0, -1
+        for j in range(m - 1, -1, -1):
+            trial[j] /= corral.R[j, j]
+            for i in range(j):
+                trial[i] -= trial[j] * corral.R[j, i]
+        for j in range(m):
+            if trial[j] <= 0:
+                room = weights[j] / (weights[j] - trial[j] + 1e-300)
+                if room < step:
+                    step, out = room, j
+        for j in range(m):
+            weights[j] = max(weights[j] + min(step, 1.0) * (trial[j] - weights[j]), 0.0)
+        if out < 0:
+            return m
+        _drop(corral, m, out)
+        m -= 1
+
+
+@helper
+def _stands_out(
+    points: Matrix,
+    own: int,
+    crowd: Crowd,
+    direction: Vector,
+    blur: Vector,
+    corral: _Corral,
+    products: Vector,
+) -> bool:
+    x, p, m = points[own], points.shape[1], 0
+    # Exact arithmetic would end far sooner; only a tie within rounding can go round in circles.
+    for _ in range(100 * (p + 2)):
+        level = 0.0
+        for f in range(p):
+            level += direction[f] * x[f] - abs(direction[f]) * blur[f]
+        rival = _rival(crowd, own, direction, level, products)
+        if rival < 0:
+            return True
+        column, apart = corral.Q[m], False
+        for f in range(p):
+            column[f] = points[rival, f] - x[f]
+            apart |= abs(column[f]) > blur[f]
+        if not apart:
+            return False
+        column[p] = 0.0
+        length = np.sqrt(dot(column, column))
+        for f in range(p):
+            column[f] *= 1.0 / length
+        column[p] = 1.0
+        height = _orthogonalise(corral.Q, m, column, corral.R[m])
+        if height <= _NO_ANGLE:
+            return False
+        for f in range(p + 1):
+            column[f] *= 1.0 / height
+        if column[p] <= 0:  # The rival is no help, so only the blur let it reach the level.
+            return False
+        corral.R[m, m], corral.weights[m] = height, 0.0
+        m = _refit(corral, m + 1)
+        if m > p:
+            return False
+        residual = corral.Q[m]
+        for f in range(p + 1):
+            residual[f] = f == p
+        if _orthogonalise(corral.Q, m, residual, corral.trial) <= _NO_ANGLE:
+            return False
+        residual[p] = 0.0
+        stretch = 1.0 / np.sqrt(dot(residual, residual))
+        for f in range(p):
+            direction[f] = stretch * residual[f]
+    return False
+
+
 @kernel
 def separate(
-    points: Matrix, crowd: Crowd, asked: Indices, directions: Matrix, resolution: float
+    points: Matrix, crowd: Crowd, asked: Indices, directions: Matrix, blur: Vector
 ) -> Mask:
-    """Which of the `asked` points stand out from the crowd's others by more than `resolution`.
+    """Which of the `asked` points stand out from the crowd's others by more than rounding.
 
     `directions` holds a unit vector for each point to try first, and receives the one that
-    separates it.
+    separates it. `blur` is the rounding error of each coordinate.
     """
-    p = points.shape[1]
-    slots = min(p, crowd.numbers.size) + 2
-    units, gram, factor = (
-        np.empty((slots, p)),
-        np.empty((slots, slots)),
-        np.empty((slots + 1, slots + 1)),
-    )
-    weights, zeros, scratch = np.empty(slots), np.zeros(slots), np.empty((2, slots + 1))
-    order, products = np.empty(slots + 1, np.uint32), np.empty(TILE)
-    outside = np.zeros(len(asked), np.bool_)
-    for query in range(len(asked)):
-        own = asked[query]
-        x, direction = points[own], directions[own]
-        used = active = 0
-        shortest = np.inf
-        while True:
-            rival = _rival(crowd, own, direction, dot(direction, x) - resolution, products)
-            if rival < 0:
-                outside[query] = True
-                break
-            slot = 0
-            while slot < used and weights[slot] > 0:
-                slot += 1
-            if slot == slots:
-                break
-            used = max(used, slot + 1)
-            unit = units[slot]
-            for f in range(p):
-                unit[f] = points[rival, f] - x[f]
-            length = np.sqrt(dot(unit, unit))
-            if length <= resolution:
-                break
-            for f in range(p):
-                unit[f] *= 1.0 / length
-            for other in range(used):
-                gram[slot, other] = gram[other, slot] = dot(unit, units[other])
-            weights[slot] = 0.0
-            if active == 0:
-                weights[0], order[0], active = 1.0, 0, 1
-            active = solve(gram, zeros, weights, used, factor, order, active, scratch)
-            for f in range(p):
-                direction[f] = 0.0
-            for a in range(active):
-                share, member = weights[order[a]], units[order[a]]
-                for f in range(p):
-                    direction[f] -= share * member[f]
-            squared = dot(direction, direction)
-            if squared <= _NO_CORNER or squared >= shortest:
-                break
-            shortest, stretch = squared, 1.0 / np.sqrt(squared)
-            for f in range(p):
-                direction[f] *= stretch
+    size = points.shape[1] + 1
+    corral = _Corral(np.empty((size, size)), np.empty((size, size)), np.empty(size), np.empty(size))
+    products, outside = np.empty(TILE), np.empty(len(asked), np.bool_)
+    for query, own in enumerate(asked):
+        outside[query] = _stands_out(points, own, crowd, directions[own], blur, corral, products)
     return outside

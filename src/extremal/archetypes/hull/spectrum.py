@@ -11,7 +11,7 @@ from ..solvers.cloud import Cloud
 
 #: The bound is exact up to this many rows or columns. Beyond, the columns are dealt into groups.
 LARGEST_EXACT = 1024
-_GROUP_WIDTH = 128
+_GROUP_WIDTH = 256
 # The products of all groups together stay below this many numbers, if the rank allows.
 _MOST_PRODUCTS = 2**21
 # Taken off the result, as a share of the sum of squares, so that rounding cannot raise it.

@@ -18,16 +18,16 @@ from .separation import TILE, gather, separate
 
 # A call of the kernel makes at most about this many multiplications for each direction tried.
 _TASK_WORK = 2e8
-# Rounding is taken to blur each cell by at least this share of its column's range.
-_LEAST_BLUR = 1e-13
+# Rounding is taken to blur each cell by a share of its column's range between these.
+_LEAST_BLUR, _MOST_BLUR = 4e-15, 1e-4
 
 
 def hull_vertices(X: TableLike, *, n_jobs: int | None = None, verbose: Verbose = "auto") -> Indices:
     """The rows that are not mixtures of other rows: the vertices of their convex hull.
 
     It works in any number of columns, because it never forms the hull's facets. Points on an
-    edge or a face are not vertices, and of equal rows only the first is. A corner that is flat
-    to within about a millionth of a radian, or to within rounding, does not count.
+    edge or a face are not vertices, and of equal rows only the first is. A corner that stands
+    out by no more than the rounding error of the cells does not count.
 
     Parameters
     ----------
@@ -62,14 +62,14 @@ def hull_vertices(X: TableLike, *, n_jobs: int | None = None, verbose: Verbose =
         ranges = (columns.high - columns.low)[varying]
         points = dense(data.rows.take(numbers)[:, varying])
         magnitudes = np.maximum(columns.high, -columns.low)[varying]
-        blur = np.maximum(_precision(X) * magnitudes / ranges, _LEAST_BLUR)
+        blur = np.clip(_precision(X) * magnitudes / ranges, _LEAST_BLUR, _MOST_BLUR)
         points = (points - columns.mean[varying]) / ranges
         firsts = _first_copies(points)
-        points, resolution = _whiten(points[firsts], blur)
+        points, blur = _whiten(points[firsts], blur)
         if points.shape[1] == len(points) - 1:
             return numbers[firsts]
         order = np.argsort(-np.einsum("ij,ij->i", points, points), kind="stable")
-        search = _Search.of(points[order], resolution, watch)
+        search = _Search.of(points[order], blur, watch)
         return np.sort(numbers[firsts[order[search.vertices(firsts[order])]]])
 
 
@@ -88,12 +88,12 @@ class _Search:
 
     points: Matrix
     directions: Matrix
-    resolution: float
+    blur: Vector
     watch: Watch
 
     @classmethod
-    def of(cls, points: Matrix, resolution: float, watch: Watch) -> "_Search":
-        return cls(points, np.empty_like(points), resolution, watch)
+    def of(cls, points: Matrix, blur: Vector, watch: Watch) -> "_Search":
+        return cls(points, np.empty_like(points), blur, watch)
 
     def vertices(self, seniority: Indices) -> Indices:
         """The vertices. Of points that rounding cannot tell apart, the most senior stays."""
@@ -134,7 +134,7 @@ class _Search:
         def task(first: int) -> Mask:
             self.watch.report(status, first, len(asked))
             part = asked[first : first + size]
-            return separate(self.points, crowd, part, self.directions, self.resolution)
+            return separate(self.points, crowd, part, self.directions, self.blur)
 
         return np.concatenate(parallel_map(task, range(0, max(len(asked), 1), size)))
 
@@ -155,7 +155,7 @@ def _first_copies(points: Matrix) -> Indices:
     return np.delete(np.arange(len(points)), copies)
 
 
-def _whiten(points: Matrix, blur: Vector) -> tuple[Matrix, float]:
+def _whiten(points: Matrix, blur: Vector) -> tuple[Matrix, Vector]:
     """The points with unit variance in every direction of their span, and their rounding error.
 
     `blur` is the rounding error of each column. An affine map keeps the vertices.
@@ -167,5 +167,4 @@ def _whiten(points: Matrix, blur: Vector) -> tuple[Matrix, float]:
     errors = np.linalg.norm(axes * blur, axis=1) + _LEAST_BLUR * spreads[0]
     real = spreads > 8 * errors
     real[0] = True
-    resolution = 2 * float(np.linalg.norm(errors[real] / spreads[real]))
-    return points @ (axes[real].T / spreads[real]), resolution
+    return points @ (axes[real].T / spreads[real]), 2 * errors[real] / spreads[real]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from ...core.inputs import Data
 from ...core.parameters import check_choice, check_count, check_number, draw_seed, is_auto
@@ -248,7 +249,10 @@ class ArchetypalNMF(ArchetypeModel):
         self._path = None if fit.path is None else fit.path.table
         self.__dict__.pop("path_archetypes_", None)
         if fit.path is not None:
-            fits = (Fit(H[order] + prepared.cloud.centre, None) for H in fit.path.archetypes)
+            # Another start may have won, with its archetypes in another order.
+            chosen = fit.path.archetypes[fit.path.chosen]
+            _, match = linear_sum_assignment(survey.H[order] @ chosen.T, maximize=True)
+            fits = (Fit(H[match] + prepared.cloud.centre, None) for H in fit.path.archetypes)
             self.path_archetypes_ = np.array([self._in_input_units(prepared, f) for f in fits])
         return order
 
