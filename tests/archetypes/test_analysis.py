@@ -200,7 +200,7 @@ def test_as_many_archetypes_as_distinct_rows_gives_those_rows(repeats):
 
     model = fit(np.repeat(corners, [repeats, 1, repeats, 1, 1], axis=0), 5)
 
-    np.testing.assert_allclose(model.archetypes_, corners, atol=1e-9)
+    np.testing.assert_allclose(model.archetypes_, corners, atol=1e-6)
 
 
 def test_identical_rows_have_one_archetype():

@@ -205,6 +205,7 @@ def publish_robust_weights(model: Any, prepared: Prepared, fit: Fit) -> None:
     model.robust_weights_ = rows.collect(_robust_weights)
     model.rss_ = rows.total(_weighted_loss)
     model.r2_ = explained(model.rss_, centred_total(rows))
+    model.rss_lower_bound_ = model._lower_bound(prepared, replace(prepared.cloud, rows=rows))
 
 
 def _weigh(block: Block, projector: Projector, robust: RobustLoss, deviation: float) -> Block:

@@ -17,7 +17,9 @@ from ..core.threads import threads
 from ..core.types import Indices, Matrix, TableLike, Vector
 from ..core.watch import Watch, warn
 from .degeneracy import warn_of_degeneracy
+from .hull.spectrum import pca_bound
 from .prepared import Chart, Prepared, centred_total
+from .solvers.cloud import Cloud
 from .solvers.mixtures import Mixtures
 from .solvers.projection import Polytope, Projector
 from .solvers.settings import Fit
@@ -44,6 +46,9 @@ class ArchetypeModel(TransformerMixin, Estimator):
         Each row's distance from its fitted mixture, in the fitted metric.
     rss_, r2_ : float
         The weighted loss, and the share of the total about the mean that is explained.
+    rss_lower_bound_ : float
+        In a least-squares fit, what k − 1 principal components leave: a loss that no k
+        archetypes can beat. It is 0 for data with gaps.
     n_iter_, converged_, fit_time_, history_
         How the fit went.
     """
@@ -209,6 +214,8 @@ class ArchetypeModel(TransformerMixin, Estimator):
             self.coefficients_ = fit.mixtures[order].matrix(rows.n_rows)
             self.coefficients_.data *= prepared.cloud.reach
         self.rss_, self.r2_ = loss, explained(loss, self._fitted_total(prepared))
+        if isinstance(projector, Polytope):
+            self.rss_lower_bound_ = self._lower_bound(prepared, prepared.cloud)
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         self._history = fit.history or {"loss": [self.rss_], "r2": [self.r2_]}
         self._column_means, self._column_spreads = (
@@ -217,6 +224,11 @@ class ArchetypeModel(TransformerMixin, Estimator):
         )
         self._remember_input(prepared.data)
         return order
+
+    def _lower_bound(self, prepared: Prepared, cloud: Cloud) -> float:
+        if prepared.columns.n_gaps:
+            return 0.0
+        return min(pca_bound(cloud, len(self.archetypes_)), self.rss_)
 
     def _adopt(
         self, archetypes: Matrix, chart: Chart, working: Matrix, projector: Projector

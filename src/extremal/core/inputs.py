@@ -41,6 +41,8 @@ def read_input(
     X: TableLike, sample_weight: Any = None, columns: Sequence[str] | None = None
 ) -> Data:
     """Take `X` apart without copying it where possible, picking `columns` if it has names."""
+    if isinstance(X, Data):  # Taken apart already, as by preprocessing.
+        return X
     names, labels, library = None, None, "pandas"
     if isinstance(X, StoredTable):
         rows = X.rows(_streamed_weights(sample_weight, len(X)))

@@ -14,7 +14,9 @@ from .run import Run
 class Alternation(Run):
     """Project the rows, fit free archetypes by least squares, project those on the hull.
 
-    The last step ignores how archetypes interact, so the loss can rise; the best is kept.
+    The last step ignores how archetypes interact, so the loss can rise, and it settles short of
+    an optimum. Once it stops gaining, the free archetypes are fitted to a bound on the loss in
+    which they do not interact.
     """
 
     monotone = False
@@ -22,6 +24,7 @@ class Alternation(Run):
     def __init__(self, cloud: Cloud, start: Mixtures, after: Run | None = None) -> None:
         super().__init__(cloud)
         self._rows = cloud.rows.fork()
+        self._jointly = True
         self._pooled = PooledPoints(cloud, start)
 
     @property
@@ -36,10 +39,12 @@ class Alternation(Run):
             self._project()
         Z = self._pooled.points
         self.grams.append(np.array([self._SS, Z @ Z.T]))
+        curvature = self._SS if self._jointly else np.diag(self._SS.sum(axis=1))
         # Solving for the change leaves an archetype that no row uses where it is.
-        change = np.linalg.lstsq(self._SS, self._SX - self._SS @ Z, rcond=1e-12)[0]
+        change = np.linalg.lstsq(curvature, self._SX - self._SS @ Z, rcond=1e-12)[0]
         self._pooled.approach(Z + change)
         self._project()
+        self._jointly &= self.losses[-1] < self.losses[-2] * (1 - 10 * tol)
 
     def _project(self) -> None:
         Z, centre = self._pooled.points, self.cloud.centre

@@ -1,5 +1,7 @@
 """Fit a cloud with gaps or outliers by revising the plain problem between short runs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...core.types import Matrix
@@ -10,6 +12,10 @@ from .run import Run
 from .settings import Fit, Settings
 
 _ITERATIONS_PER_ROUND = 30
+# Refilling gaps moves the hull, so a round can raise the loss; after this many it has settled.
+_MOST_SETBACKS = 3
+# A round costs several iterations, and the last digits of a filled gap or a weight mean little.
+_FINEST_AUTOMATIC_TOL = 1e-6
 
 
 def fit_in_rounds(
@@ -20,26 +26,34 @@ def fit_in_rounds(
     mixtures: Mixtures,
     after: Run | None,
 ) -> tuple[Fit, Run]:
-    """Improve a model until a round gains less than the tolerance. A round is an iteration."""
+    """Improve a model until a round gains less than the tolerance. A round is an iteration.
+
+    Returns the round of least loss; in a robust fit, whose weights change, the last round.
+    """
     tol = settings.tolerance(cloud)
+    tol = max(tol, _FINEST_AUTOMATIC_TOL) if settings.tol is None else tol
     records: list[tuple[float, ...]] = []
-    gain = 1e-2
+    best, gain, setbacks = Fit(archetypes, mixtures), 1e-2, 0
     while True:
         revised = revision.revise(cloud, archetypes)
         total = revised.cloud.total or 1.0
         if not records:
-            records.append((revised.loss, 1 - revised.loss / total, np.nan, np.nan))
+            least = revised.loss
+            records.append((least, 1 - least / total, least, np.nan, np.nan))
         after = settings.solver(revised.cloud, mixtures, after)
-        after.run(max(tol, gain / 4), _ITERATIONS_PER_ROUND, settings.watch, settings.enough)
+        after.run(max(tol, abs(gain) / 4), _ITERATIONS_PER_ROUND, settings.watch, settings.enough)
+        archetypes, mixtures = after.archetypes, after.mixtures()
         gain = (revised.loss - after.loss) / (revised.loss + 1e-14 * total)
-        # Refilling moves the hull a little, so the last round can end above its start.
-        if gain >= 0 or len(records) == 1:
-            archetypes, mixtures = after.archetypes, after.mixtures()
-            conditions = [values[-1] for values in after.conditions()]
-            records.append((after.loss, 1 - after.loss / total, *conditions))
-        converged = gain <= 2 * tol or after.loss <= max(settings.enough, 1e-13) * total
+        improved = after.loss <= least * (1 + 1e-12) if revision.robust is None else gain > 0
+        if improved or revision.robust is not None:
+            best, least = Fit(archetypes, mixtures, deviation=revised.deviation), after.loss
+        setbacks += not improved
+        conditions = [values[-1] for values in after.conditions()]
+        records.append((least, 1 - least / total, after.loss, *conditions))
+        small_enough = after.loss <= max(settings.enough, 1e-13) * total
+        converged = abs(gain) <= 2 * tol or setbacks == _MOST_SETBACKS or small_enough
         if converged or len(records) > settings.max_iter or settings.watch.expired():
             break
-    names = "loss", "r2", "compositions_condition", "archetypes_condition"
+    names = "loss", "r2", "running_loss", "compositions_condition", "archetypes_condition"
     history = dict(zip(names, np.array(records).T, strict=True))
-    return Fit(archetypes, mixtures, history, len(records) - 1, converged, revised.deviation), after
+    return replace(best, history=history, n_iter=len(records) - 1, converged=converged), after
