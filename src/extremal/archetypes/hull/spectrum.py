@@ -47,7 +47,7 @@ def unexplained(cloud: Cloud, rank: int, origin: Vector | None = None) -> float:
         mass, sums, scatters = rows.total(_moments, groups)
         size = float(np.einsum("gii", scatters).sum())
         mean = sums / mass
-        offset = _dealt(_offset(mean, origin, (size / mass - mean @ mean)), groups)
+        offset = _dealt(_offset(mean, origin, float(size / mass - mean @ mean)), groups)
         mean = _dealt(mean, groups)
         scatters -= (mass * mean[:, :, None]) * mean[:, None]
         if origin is not None:

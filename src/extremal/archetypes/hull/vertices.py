@@ -148,7 +148,7 @@ def _precision(X: TableLike) -> float:
 
 def _first_copies(points: Matrix) -> Indices:
     """The first of each set of equal rows, found by sorting on one number per row."""
-    keys = squared_distances(points, np.random.default_rng(0).normal(size=points.shape[1]))
+    keys = squared_distances(points, np.sin(np.arange(1.0, points.shape[1] + 1)))
     order = keys.argsort(kind="stable")
     tied = np.flatnonzero(np.diff(keys[order]) == 0)
     copies = order[tied + 1][(points[order[tied]] == points[order[tied + 1]]).all(axis=1)]

@@ -60,7 +60,7 @@ class QuasiNewton:
         self.problem, self._surveyor = problem, Surveyor(problem.cloud, H)
         self.survey = self._surveyor(H)
         # Changes of H, of the slopes and of the excess: the last two combine for any penalty.
-        self._changes = np.zeros((3, _MEMORY, H.size)) if after is None else after._changes
+        self._changes: Matrix = np.zeros((3, _MEMORY, H.size)) if after is None else after._changes
         self._count: int = 0 if after is None else after._count
 
     def run(self, penalty: float, limits: Limits) -> Outcome:
