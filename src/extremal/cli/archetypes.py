@@ -173,7 +173,7 @@ def _add_choice(outcome: Outcome, path: Any) -> None:
     shown = f"Showing k = {path.suggested_k}. Pass -k to see another."
     outcome.summaries.append(Summary(summary.title, [*summary.sentences, shown], summary.tables))
     outcome.tables["path"] = path.table.reset_index()
-    outcome.further["path"] = path
+    outcome.selection = path
     outcome.record |= {"best_k": path.best_k, "reason": path.reason, "path": records(path.table)}
 
 
@@ -219,18 +219,17 @@ def _tables(model: Any) -> Iterator[tuple[str, Frame]]:
 
 
 def _add_checks(outcome: Outcome, model: Any, checks: Checks, labels: dict[str, Frame]) -> None:
-    table, results = outcome.table, {}
+    table, results = outcome.table, outcome.diagnostics
     if checks.bootstrap is not None:
         options: dict[str, Any] = {"groups": labels.get("groups"), "compositions": False}
-        results["bootstrap"] = resampled = ex.bootstrap(model, table, checks.bootstrap, **options)
+        results.append(resampled := ex.bootstrap(model, table, checks.bootstrap, **options))
         outcome.tables["intervals"] = resampled.intervals
         outcome.record["stability"] = resampled.stability.to_numpy()
     if checks.simplex_test is not None:
-        results["simplex_test"] = test = ex.simplex_test(model, table, checks.simplex_test)
+        results.append(test := ex.simplex_test(model, table, checks.simplex_test))
         outcome.record["simplex_test"] = {"t_ratio": test.t_ratio, "p_value": test.p_value}
     if checks.enrichment is not None:
-        results["enrichment"] = enriched = ex.enrichment(model, table, labels["enrichment"])
+        results.append(enriched := ex.enrichment(model, table, labels["enrichment"]))
         outcome.tables["enrichment"] = enriched.table
         outcome.record["enrichment"] = enriched.table.to_dict("records")
-    outcome.summaries += [result.summary() for result in results.values()]
-    outcome.further |= results
+    outcome.summaries += [result.summary() for result in results]

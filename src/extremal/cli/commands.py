@@ -27,14 +27,7 @@ from .flags import (
 app = App(
     name="extremal",
     version=__version__,
-    help="""Explain a table by its extreme types, its few telling variables or its soft groups.
-
-    Examples:
-      extremal archetypes example:iris --scale --out iris
-      extremal sparse-pca example:iris --components 2 --nonzero 2
-      extremal fuzzy example:iris --clusters 2..6
-      extremal project iris/model.npz example:iris
-    """,
+    help="Explain a table by its extreme types, its few telling variables or its soft groups.",
     help_format="plaintext",
     default_parameter=Parameter(negative=(), show_default=False),
     group_parameters=Group("Main options", sort_key=0),
@@ -44,6 +37,12 @@ app = App(
     print_error=False,
     suppress_keyboard_interrupt=False,
 )
+
+app.help_epilogue = """Examples:
+  extremal archetypes example:iris --scale --out iris
+  extremal sparse-pca example:iris --components 2 --nonzero 2
+  extremal fuzzy example:iris --clusters 2..6
+  extremal project iris/model.npz example:iris"""
 
 TableFile = Annotated[
     str,
@@ -55,7 +54,7 @@ TableFile = Annotated[
 Count = Annotated[str | None, Parameter(name=["-k", "--n-archetypes"], metavar="N")]
 
 
-@app.command(sort_key=0)
+@app.command(help_epilogue="", sort_key=0)
 def archetypes(
     file: TableFile,
     /,
@@ -95,7 +94,7 @@ def archetypes(
     run("archetypes", file, lambda table: analyse(table, *flags), output, reading, streaming)
 
 
-@app.command(sort_key=1)
+@app.command(help_epilogue="", sort_key=1)
 def sparse_pca(
     file: TableFile,
     /,
@@ -138,7 +137,7 @@ def sparse_pca(
     run("sparse-pca", file, lambda table: analyse(table, *flags), output, reading, streaming)
 
 
-@app.command(sort_key=2)
+@app.command(help_epilogue="", sort_key=2)
 def fuzzy(
     file: TableFile,
     /,
@@ -175,7 +174,7 @@ def fuzzy(
     run("fuzzy", file, lambda table: analyse(table, *flags), output, reading, streaming)
 
 
-@app.command(sort_key=3)
+@app.command(help_epilogue="", sort_key=3)
 def project(
     model: str,
     file: TableFile,
@@ -201,7 +200,7 @@ def project(
     Parameters
     ----------
     model
-        A model.npz from --out, or a file from extremal.save.
+        A folder from --out, its model.npz, or a file from extremal.save.
     out
         Write the rows to this .csv, .parquet or .npy file, or into this folder.
     overwrite

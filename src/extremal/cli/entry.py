@@ -5,39 +5,63 @@ import sys
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from cyclopts import CycloptsError
-
-from .commands import app
-from .flags import ROBUST_LOSSES
-
-_BAD_INPUT, _BAD_USAGE, _INTERRUPTED, _CLOSED_PIPE = 1, 2, 130, 141
+_BAD_INPUT, _BAD_USAGE, _OUR_FAULT, _INTERRUPTED, _CLOSED_PIPE = 1, 2, 70, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command with `arguments`, by default those of the process; return its exit code."""
-    tokens = list(sys.argv[1:] if arguments is None else arguments)
     if hasattr(sys.stdout, "reconfigure"):
-        # A redirected stream on Windows has no "²" or Greek letters; that must not end a run.
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Windows would give a redirected stream a code page that lacks most letters.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        app(_with_robust_loss(tokens))
-        sys.stdout.flush()
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes stdout again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _CLOSED_PIPE
+    except Exception as error:
+        if _was_interrupted(error):
+            return _INTERRUPTED
+        if isinstance(error, ValueError | OSError | ImportError | MemoryError):
+            from .messages import explain
+
+            _fail(explain(error))
+            return _BAD_INPUT
+        if sys.flags.dev_mode:
+            raise
+        _fail(
+            f"extremal failed unexpectedly ({type(error).__name__}: {error}). "
+            "For a traceback to report, run it as: python -X dev -m extremal"
+        )
+        return _OUR_FAULT
+
+
+def _dispatch(tokens: list[str]) -> int:
+    from cyclopts import CycloptsError
+
+    from .commands import app
+    from .flags import ROBUST_LOSSES, TYPED
+
+    TYPED.set(tokens)
+    try:
+        app(_with_default(tokens, "--robust", ROBUST_LOSSES))
     except CycloptsError as error:
         command = [token for token in tokens[:1] if token in app]
         _fail(f"{error} See: {' '.join(['extremal', *command])} --help")
         return _BAD_USAGE
-    except (ValueError, OSError, ImportError, MemoryError) as error:
-        from .messages import explain
-
-        _fail(explain(error))
-        return _BAD_INPUT
+    sys.stdout.flush()
     return 0
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    """Compiled code, and its import, can wrap Ctrl-C in another error."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt)
+        or _was_interrupted(error.__cause__ or error.__context__)
+    )
 
 
 def _fail(message: str) -> None:
@@ -46,11 +70,11 @@ def _fail(message: str) -> None:
     print(f"Error: {printable(message)}", file=sys.stderr)
 
 
-def _with_robust_loss(tokens: list[str]) -> list[str]:
-    """Give a bare --robust its default, since the parser has no flags with an optional value."""
+def _with_default(tokens: list[str], flag: str, choices: Sequence[str]) -> list[str]:
+    """Give a bare `flag` its first choice, since the parser has no optional values."""
     return [
-        f"--robust={ROBUST_LOSSES[0]}"
-        if token == "--robust" and following.partition(":")[0] not in ROBUST_LOSSES
+        f"{flag}={choices[0]}"
+        if token == flag and following.partition(":")[0] not in choices
         else token
         for token, following in zip_longest(tokens, tokens[1:], fillvalue="")
     ]

@@ -4,6 +4,7 @@ A field that is passed on to an estimator or to `read_table` has the name of tha
 and is None unless it is given, so defaults are stated in one place only.
 """
 
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,6 +24,8 @@ METHODS = {
     "biarchetypes": "Biarchetypes",
 }
 ROBUST_LOSSES = ("bisquare", "huber", "hampel")
+#: The arguments as they were typed, which a report shows so that the run can be repeated.
+TYPED: ContextVar[list[str]] = ContextVar("typed")
 
 Auto = Literal["auto"]
 Method = Literal[

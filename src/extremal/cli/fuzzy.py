@@ -7,6 +7,7 @@ import numpy as np
 from ..core.table import Table
 from ..fuzzy.curve import amd_curve
 from ..fuzzy.estimator import FuzzyCMeans
+from ..preprocessing.wrapper import Preprocessed
 from . import values
 from .flags import FuzzyFlags, Reducing, Search, given
 from .inputs import column_names, preprocess
@@ -26,22 +27,21 @@ def analyse(
     search: Search,
 ) -> Outcome:
     """Find the groups at one number, or at the peak of the curve over several."""
-    options = {"random_state": 0} | given(flags) | given(search)
+    options: dict[str, Any] = {"random_state": 0} | given(flags) | given(search)
     # With principal components, it is the columns that are scaled, not the scores.
     options["scale"] = scale and preprocessing.pcs is None
     start = None if flags.init is None else values.points("--init", flags.init, column_names(table))
     counts = _counts(clusters, table, start)
     if assign is not None and assign not in counts:
         raise ValueError(f"--assign {assign} is not among the numbers of groups. Widen --clusters.")
-    X, wrap = preprocess(table, preprocessing, scale)
+    X, steps = preprocess(table, preprocessing, search.n_jobs, scale)
     outcome, omitted = Outcome(table), None
     if start is not None:
         if counts != [len(start)] or flags.seeds is not None:
             raise ValueError(
                 f"--init is one start with {len(start)} centres. Leave out --clusters and --seeds."
             )
-        if given(preprocessing):
-            start = wrap(None).preprocessing_.convert(start)
+        start = start if steps is None else steps.convert(start)
         fit = FuzzyCMeans(len(start), **options | {"init": start}).fit(X)
     else:
         if flags.seeds is not None:
@@ -53,7 +53,7 @@ def analyse(
         fit, omitted = curve.fits[assign or curve.peak], curve.omitted_rows
         if len(counts) > 1:
             _add_curve(outcome, curve)
-    outcome.model = model = wrap(fit)
+    outcome.model = model = fit if steps is None else Preprocessed(steps, fit)
     outcome.rows = fitted_rows(model, table, omitted)
     outcome.summaries.append(model.summary())
     centres = model.centers_table()
@@ -81,7 +81,7 @@ def _counts(clusters: str | None, table: Any, start: Any) -> list[int]:
     if start is not None:
         return [len(start)]
     n_rows = len(table)
-    if isinstance(table, Table) and n_rows < 1000:
+    if isinstance(table, Table) and table.values.size < 10**6:
         n_rows = int(np.count_nonzero(~np.isnan(table.values.to_numpy(np.float64)).any(axis=1)))
     return list(range(2, max(2, min(_USUAL_MOST, n_rows - 1)) + 1))
 
@@ -96,7 +96,7 @@ def _seeds(text: str) -> Any:
 def _add_curve(outcome: Outcome, curve: Any) -> None:
     outcome.summaries.append(curve.summary())
     outcome.tables |= {"curve": curve.table.reset_index(), "starts": curve.starts.reset_index()}
-    outcome.further["curve"] = curve
+    outcome.selection = curve
     outcome.record |= {
         "peak": curve.peak,
         "peak_at_boundary": curve.peak_at_boundary,

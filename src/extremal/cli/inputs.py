@@ -1,7 +1,8 @@
 """FILE as a table: loaded where it fits in memory, and streamed where it does not."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ import psutil
 
 from ..core.inputs import read_input
 from ..core.table import Table
+from ..core.threads import threads
 from ..core.types import Frame
 from ..files.choice import choose_columns
 from ..files.options import Options, listed
-from ..files.reading import read_table
+from ..files.reading import FORMATS_OF, read_table
 from ..files.source import Source
 from ..files.streaming import STREAMED_FORMATS, open_table
+from ..preprocessing.steps import Preprocessing
 from . import values
 from .flags import Reading, Streaming, Transforming, given
 from .messages import say
@@ -24,6 +27,7 @@ from .messages import say
 _BYTES_PER_CELL, _BYTES_PER_SPARSE_CELL = 32, 64
 # A file this many times smaller than the memory fits, however well it is compressed.
 _SURELY_SMALLER = 200
+_REMEMBERED = ("layer", "embedding", "missing")
 _NOT_STREAMED = ("separator", "decimal", "header", "skip", "missing", "sheet")
 
 
@@ -72,6 +76,22 @@ def _size(path: Path) -> int:
     return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
 
 
+def remember_reading(model: Any, reading: Reading) -> None:
+    """Keep with a model the flags without which a like file would silently give other numbers."""
+    kept = {name: value for name, value in given(reading).items() if name in _REMEMBERED}
+    getattr(model, "estimator_", model)._reading = kept
+
+
+def recall_reading(model: Any, file: str, reading: Reading) -> Reading:
+    """The flags, and those of the fit that apply to this file and that the user has not changed."""
+    kept = dict(getattr(getattr(model, "estimator_", model), "_reading", {}))
+    if reading.layer is not None or reading.embedding is not None:
+        kept["layer"] = kept["embedding"] = None
+    kind = Source.at(file).format.replace("zarr", "h5ad")
+    kept = {name: value for name, value in kept.items() if kind in FORMATS_OF[name]}
+    return replace(reading, **kept | given(reading))
+
+
 def column_names(table: Any) -> list[str]:
     """The names of the measurements."""
     return list(table.values.columns if isinstance(table, Table) else table.columns)
@@ -94,16 +114,12 @@ def label_columns(table: Any, flag: str, patterns: str | Sequence[str]) -> Frame
 
 
 def preprocess(
-    table: Any, flags: Transforming, scale: bool = False
-) -> tuple[Any, Callable[[Any], Any]]:
-    """The data to fit, and what turns a fit on them into a model that takes raw rows."""
+    table: Any, flags: Transforming, n_jobs: int | None, scale: bool = False
+) -> tuple[Any, Preprocessing | None]:
+    """The data to fit, and the steps that made them, if there are any."""
     if not given(flags):
-        return table, lambda fit: fit
-    from ..core.threads import threads
-    from ..preprocessing.steps import Preprocessing
-    from ..preprocessing.wrapper import Preprocessed
-
+        return table, None
     data, n_pcs = read_input(table), getattr(flags, "pcs", None)
-    with threads(None):
+    with threads(n_jobs):
         steps = Preprocessing.learn(data, flags.transform, flags.pseudocount or 0.0, n_pcs, scale)
-        return steps.prepare(data), lambda fit: Preprocessed(steps, fit)
+        return steps.prepare(data, hold=True), steps

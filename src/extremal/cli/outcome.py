@@ -24,7 +24,7 @@ class Outcome:
     summaries : what the terminal shows
     record : what --json prints
     tables : the CSV files, by their stems
-    further : the path, the curve and the diagnostics, for the report
+    selection, diagnostics : the path or curve, and the results of checks, for the report
     """
 
     table: Any
@@ -33,7 +33,8 @@ class Outcome:
     summaries: list[Summary] = field(default_factory=list)
     record: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, Frame] = field(default_factory=dict)
-    further: dict[str, Any] = field(default_factory=dict)
+    selection: Any = None
+    diagnostics: list[Any] = field(default_factory=list)
 
 
 def records(table: Frame) -> list[dict[str, Any]]:

@@ -18,7 +18,7 @@ from ..files.saving import load
 from ..files.writing import check_writable
 from .flags import Reading, Streaming
 from .folder import check_inputs_are_kept
-from .inputs import column_names, opened
+from .inputs import column_names, opened, recall_reading
 from .messages import say, spoken_warnings
 from .outcome import to_json
 from .rows import PerRow, placed_rows, title_of
@@ -37,6 +37,8 @@ def apply_model(
     streaming: Streaming,
 ) -> None:
     """Place the rows of `file`, and write them to `out`, or print them as CSV or JSON."""
+    if not known and Path(path).expanduser().is_dir():
+        path = str(Path(path, "model.npz"))
     with spoken_warnings() as warnings:
         model = _one_model(_known_archetypes(path) if known else load(path), k)
         if out is not None:
@@ -83,7 +85,7 @@ def _one_model(loaded: Any, k: int | None) -> Any:
 @contextmanager
 def _in_columns_of(model: Any, file: str, reading: Reading, streaming: Streaming) -> Iterator[Any]:
     """The file with just the model's columns as measurements, so that no other is in the way."""
-    names = model._input_names
+    names, reading = model._input_names, recall_reading(model, file, reading)
     if names is not None and reading.columns is None:
         reading = replace(reading, columns=tuple(names))
     with ExitStack() as stack:
@@ -95,7 +97,7 @@ def _in_columns_of(model: Any, file: str, reading: Reading, streaming: Streaming
                 raise ValueError(
                     f"The file lacks the column {absent.pattern!r}, which the model was fitted "
                     f"on. {absent.hint} Add or rename it, or read the file as it was read for the "
-                    "fit (--header, --transpose, --embedding)."
+                    "fit (--header, --transpose)."
                 ) from None
             raise
         # A model from Python may have names with spaces that reading tidies away.

@@ -1,14 +1,17 @@
 """The course of every analysis: check the destination, read, analyse, write, print."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..core.extras import import_extra
-from .flags import Output, Reading, Streaming
+from ..core.table import Table
+from ..core.text import Summary
+from .flags import TYPED, Output, Reading, Streaming
 from .folder import RECORD, check_folder, drafted
-from .inputs import opened
+from .inputs import opened, remember_reading
 from .messages import reword_finding, say, spoken_warnings
 from .outcome import Outcome, to_json
 
@@ -33,6 +36,7 @@ def run(
         outcome = analyse(table)
         outcome.record["warnings"] = warnings
         if folder is not None:
+            remember_reading(outcome.model, reading)
             with drafted(folder) as draft:
                 names = _write(outcome, draft, output.rows or "csv", table.describe())
                 # Another run may have finished meanwhile.
@@ -51,14 +55,35 @@ def run(
 def _write(outcome: Outcome, folder: Path, row_format: str, reading: str) -> list[str]:
     from ..files.saving import save
     from ..files.writing import write_csv
-    from .reporting import write_report
 
     save(outcome.model, folder / "model.npz")
     for stem, table in outcome.tables.items():
         write_csv(table, folder / f"{stem}.csv", index=False)
     if outcome.rows is not None:
         outcome.rows.write(folder / f"{outcome.rows.title}.{row_format}")
-    write_report(outcome, folder / "report.html", reading)
+    _write_report(outcome, folder / "report.html", reading)
     names = sorted([RECORD, *(path.name for path in folder.iterdir())])
     (folder / RECORD).write_text(to_json(outcome.record | {"files": names}) + "\n", "utf-8")
     return names
+
+
+def _write_report(outcome: Outcome, path: Path, reading: str) -> None:
+    from ..preprocessing.wrapper import Preprocessed
+    from ..reporting.page import report
+
+    model, X, profiles, notes = outcome.model, outcome.table, None, list(outcome.diagnostics)
+    if isinstance(model, Preprocessed):
+        notes.insert(0, Summary("Preprocessing", [model.preprocessing_.describe()], {}))
+        profiles = model.centers_table() if hasattr(model, "memberships_") else None
+        model, X = model.estimator_, model.prepare(X if isinstance(X, Table) else X.sample())
+    report(
+        model,
+        X,
+        path,
+        selection=outcome.selection,
+        diagnostics=notes,
+        profiles=profiles,
+        warnings=outcome.record["warnings"],
+        source=reading,
+        command=shlex.join(["extremal", *TYPED.get()]),
+    )

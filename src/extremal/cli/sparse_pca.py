@@ -4,6 +4,7 @@ from typing import Any
 
 from ..core.table import Table
 from ..core.text import Summary
+from ..preprocessing.wrapper import Preprocessed
 from ..sparse_pca.estimator import SparsePCA
 from ..sparse_pca.path import sparsity_path
 from . import values
@@ -26,7 +27,7 @@ def analyse(
 ) -> Outcome:
     """Fit the components of the table, or of the matrix that it is."""
     _check_flags(table, covariance, given(preprocessing) | given(flags), given(checks))
-    parameters = {"random_state": 0} | given(flags) | given(search)
+    parameters: dict[str, Any] = {"random_state": 0} | given(flags) | given(search)
     if nonzero is not None:
         counts = values.counts("--nonzero", nonzero)
         if len(counts) > nonzero.count(",") + 1:
@@ -40,11 +41,12 @@ def analyse(
     fit, outcome = SparsePCA(**parameters), Outcome(table)
     if covariance:
         X = table.covariance()
-        model = fit.fit_covariance(X, **given(checks))
+        model: Any = fit.fit_covariance(X, **given(checks))
         outcome.table = None
     else:
-        X, wrap = preprocess(table, preprocessing)
-        model = wrap(fit.fit(X))
+        X, steps = preprocess(table, preprocessing, search.n_jobs)
+        fit.fit(X)
+        model = fit if steps is None else Preprocessed(steps, fit)
         outcome.rows = fitted_rows(model, table)
     outcome.model = model
     outcome.summaries.append(model.summary())
@@ -71,7 +73,7 @@ def analyse(
         sentence = f"As many ordinary components explain {fits.pca_share:.2%}."
         outcome.summaries.append(Summary("Sparsity path", [sentence], {"By count": fits.table}))
         outcome.tables["path"] = fits.table.reset_index()
-        outcome.further["path"], outcome.record["path"] = fits, records(fits.table)
+        outcome.selection, outcome.record["path"] = fits, records(fits.table)
     return outcome
 
 

@@ -54,6 +54,10 @@ class Encoder:
                 return [self.encode(item) for item in value]
             case tuple():
                 return self._node("tuple", items=list(value))
+            case range():
+                return self._node("range", span=[value.start, value.stop, value.step])
+            case datetime.date() | datetime.timedelta() | pd.Period() | pd.Interval():
+                return self._label(value)
             case dict():
                 return self._node("dict", keys=list(value), values=list(value.values()))
             case np.ndarray():
@@ -99,7 +103,9 @@ class Encoder:
         else:
             given = value.get_params(deep=False)
             state = {key: item for key, item in vars(value).items() if key not in given}
-        given = {key: UnsavedFunction(key) if callable(p) else p for key, p in given.items()}
+        for key, parameter in given.items():
+            if callable(parameter) and name_of(type(parameter)) is None:
+                given[key] = UnsavedFunction(key)
         parts = {"parameters": self._each(given), "state": self._each(state)}
         return {"kind": "instance", "class": name, **parts}
 
@@ -225,7 +231,7 @@ def _frame(values: list[Any], index: Any, columns: Any) -> Any:
 
 
 def _bit_generator(state: dict[str, Any]) -> Any:
-    bits = _BIT_GENERATORS[state["bit_generator"]]()
+    bits: Any = _BIT_GENERATORS[state["bit_generator"]]()
     bits.state = state
     return bits
 
@@ -241,6 +247,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "date": lambda text: datetime.date.fromisoformat(text),
     "datetime": lambda text: pd.Timestamp(text),
     "tuple": lambda items: tuple(items),
+    "range": lambda span: range(*span),
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
     "sparse": _sparse,
     "range_index": lambda span, name: pd.RangeIndex(*span, name=name),

@@ -27,8 +27,8 @@ _READERS = {
     "mtx": read_matrix_market,
     "h5ad": read_h5ad,
 }
-# The options that only some formats have.
-_FORMATS_OF = {
+#: The options that only some formats have.
+FORMATS_OF = {
     "separator": ("text",),
     "decimal": ("text", "workbook", "parquet"),
     "header": ("text", "workbook"),
@@ -159,7 +159,7 @@ def read_source(source: Source, options: Options) -> Table:
 
 def check_options(source: Source, options: Options) -> None:
     """Refuse an option that the source's format would ignore."""
-    for name, formats in _FORMATS_OF.items():
+    for name, formats in FORMATS_OF.items():
         if getattr(options, name) not in (None, ()) and source.format not in formats:
             raise ValueError(
                 f"{option(name)} does not apply to {source.format} files. Leave it out."

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
@@ -58,8 +59,13 @@ def save(model: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -
         "model": encoder.encode(model),
     }
     text = np.array(json.dumps(header, allow_nan=False))
-    with atomic_write(path, overwrite=overwrite) as file:
-        np.savez(file, header=text, **encoder.arrays)
+    with atomic_write(path, overwrite=overwrite) as file, ZipFile(file, "w") as archive:
+        for name, array in {"header": text, **encoder.arrays}.items():
+            member = ZipInfo(f"{name}.npy")
+            # The header shrinks many times over; measurements would only take longer to write.
+            member.compress_type = ZIP_DEFLATED if name == "header" else ZIP_STORED
+            with archive.open(member, "w", force_zip64=True) as stream:
+                np.lib.format.write_array(stream, array, allow_pickle=False)
 
 
 def load(path: str | os.PathLike[str], **functions: Callable[..., Any]) -> Any:

@@ -159,8 +159,7 @@ class PreprocessedArchetypes(ArchetypeModel):
     def _prepare(self, data: Data) -> Prepared:
         scale = getattr(self.estimator, "scale", False)
         steps = Preprocessing.learn(data, self.function, self.pseudocount, self.n_pcs, scale)
-        working = steps.prepare(data)
-        inner = self._inner._prepare(replace(working, rows=working.rows.held()))
+        inner = self._inner._prepare(steps.prepare(data, hold=True))
         columns, chart = measure_columns(data.rows), Chain(steps, inner.chart)
         return _Staged(data, columns, chart, inner.cloud, inner.mass, steps=steps, inner=inner)
 

@@ -1,23 +1,17 @@
 """The map from a file's own columns to the ones that are analysed, and back."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..core.columns import Columns, check_cells, describe_columns, name_cell
+from ..core.columns import check_cells, describe_columns, name_cell
 from ..core.inputs import Data
-from ..core.memory import require_memory
 from ..core.parameters import check_choice, check_count, check_number
 from ..core.rows import Block, Rows, dense, stored_cells, with_cells
 from ..core.types import Matrix, Values, Vector
-from ..sparse_pca.covariance import Covariance, Explicit, Standard, Streamed
 
 _FUNCTIONS = {"log1p": "log(1 + x)", "clr": "centred log-ratios"}
-# Up to this many columns, one pass that forms the covariance beats many that multiply by it.
-_MOST_EXPLICIT = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +60,10 @@ class Preprocessing:
         steps = replace(steps, mean=columns.mean)
         if n_pcs is None:
             return steps
-        divisors = _divisors(columns, scale)
-        axes, share = _principal_axes(rows, columns, divisors, check_count("--pcs", n_pcs))
+        from .components import column_divisors, principal_axes
+
+        divisors = column_divisors(columns, scale)
+        axes, share = principal_axes(rows, columns, divisors, check_count("--pcs", n_pcs))
         return replace(steps, divisors=divisors, axes=axes, share=share)
 
     def describe(self) -> str:
@@ -84,15 +80,16 @@ class Preprocessing:
             )
         return f"The fit and its figures refer to {source}."
 
-    def prepare(self, data: Data) -> Data:
-        """The data as the model sees them."""
+    def prepare(self, data: Data, hold: bool = False) -> Data:
+        """The data as the model sees them. `hold` computes them once, where they fit in memory."""
         if data.rows.n_columns != len(self.mean):
             raise ValueError(
                 f"The data have {data.rows.n_columns} columns, but the model was fitted on "
                 f"{len(self.mean)}. Pass the columns of the fit."
             )
         names = self.names if self.axes is None else [f"PC{j + 1}" for j in range(len(self.axes))]
-        return replace(data, rows=self.apply(data.rows), names=names)
+        rows = self.apply(data.rows)
+        return replace(data, rows=rows.held() if hold else rows, names=names)
 
     def apply(self, rows: Rows) -> Rows:
         """The rows after both steps. Their cells are checked as they are read."""
@@ -134,7 +131,7 @@ class Preprocessing:
 
     def project(self, values: Values) -> Values:
         """Some rows after the second step alone."""
-        if self.axes is None:
+        if self.axes is None or self.divisors is None:
             return values
         weights = (self.axes / self.divisors).T
         if isinstance(values, np.ndarray):
@@ -143,7 +140,9 @@ class Preprocessing:
 
     def lift(self, shifts: Matrix) -> Matrix:
         """Differences between scores, as differences in the columns before the second step."""
-        return shifts if self.axes is None else np.asarray(shifts @ self.axes * self.divisors)
+        if self.axes is None or self.divisors is None:
+            return shifts
+        return np.asarray(shifts @ self.axes * self.divisors)
 
     def _refuse(self, values: Values, bad: Any, start: int, need: str) -> None:
         for position in np.flatnonzero(bad):
@@ -156,45 +155,3 @@ class Preprocessing:
 def _convert_block(block: Block, steps: Preprocessing) -> Block:
     check_cells(block, steps.names, allow_gaps=steps.axes is None)
     return replace(block, values=steps.convert(block.values, block.start))
-
-
-def _divisors(columns: Columns, scale: bool | Sequence[float]) -> Vector:
-    from ..archetypes.reductions.coordinates import choose_coordinates
-
-    factors = choose_coordinates(columns, scale, None, True).factors
-    return np.ones(len(columns.mean)) if factors is None else 1 / np.where(factors > 0, factors, 1)
-
-
-def _principal_axes(
-    rows: Rows, columns: Columns, divisors: Vector, count: int
-) -> tuple[Matrix, float]:
-    """The leading axes of the weighted covariance, and their share of its trace."""
-    n, p = rows.n_rows, rows.n_columns
-    if count > (most := min(columns.n_rows - 1, p)):
-        raise ValueError(
-            f"{columns.n_rows:,} rows in {p:,} columns have at most {most:,} principal "
-            f"components. Set --pcs to {most} or fewer."
-        )
-    require_memory(160 * count * p, f"Finding {count:,} components", "Lower --pcs.")
-    standard = Standard.of(columns.mean, divisors, columns.deviations(), rows.is_sparse)
-    weighted = rows.derive(_standardise_and_weigh, standard).held()
-    offset = standard.offset * np.sqrt(columns.total_weight / n)
-    variances = columns.scatter / divisors**2
-    streamed = Streamed(weighted, Standard(np.zeros(p), np.ones(p), offset), variances)
-    covariance: Covariance = streamed
-    if p > n and not (rows.is_sparse or rows.is_lazy):
-        covariance = streamed.factored()
-    elif p <= _MOST_EXPLICIT:
-        covariance = Explicit(streamed.block(np.arange(p)))
-    values, axes = covariance.leading(count)
-    # Rounding would be all that such a component holds.
-    real = values > 1e-12 * values[0]
-    real[0] = True
-    axes = axes[real]
-    signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
-    return axes * signs[:, None], min(1.0, float(values.sum() / (variances.sum() or 1.0)))
-
-
-def _standardise_and_weigh(block: Block, standard: Standard) -> Block:
-    roots = sparse.diags_array(np.sqrt(block.weights), format="csr")
-    return replace(block, values=roots @ standard.apply(block.values))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.inputs import Data, read_input
-from ..core.rows import dense, stack
+from ..core.rows import stack
 from ..core.table import Table, sparse_to_frame
 from ..core.text import Summary
 from ..core.types import Frame, Matrix, TableLike
@@ -86,7 +86,7 @@ class Preprocessed:
         values = stack(data.rows.total(lambda block: [block.values]))
         names = self.estimator_._feature_labels
         if isinstance(values, np.ndarray):
-            frame = pd.DataFrame(dense(values), columns=names)
+            frame = pd.DataFrame(values, columns=names)
         else:
             frame = sparse_to_frame(values, names)
         if isinstance(X, Table):

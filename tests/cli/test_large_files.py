@@ -1,0 +1,59 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from extremal.cli import inputs
+
+
+@pytest.fixture
+def mixtures(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.dirichlet([0.3] * 3, 3000) @ rng.uniform(1, 9, (3, 6)) + rng.uniform(0, 0.2, (3000, 6))
+    np.save(tmp_path / "X.npy", X)
+    return X
+
+
+@pytest.mark.parametrize(
+    ("line", "rows", "key"),
+    [
+        ("archetypes X.npy -k 3 --transform log1p --pcs 3", "compositions", "r2"),
+        ("fuzzy X.npy --clusters 3 --n-init 2", "memberships", "objective"),
+        ("sparse-pca X.npy --nonzero 2", "scores", "objective"),
+    ],
+)
+def test_streaming_gives_what_loading_does(line, rows, key, result, mixtures, no_report):
+    loaded, streamed = result(f"{line} --out held"), result(f"{line} --stream --out streamed")
+    assert streamed[key] == pytest.approx(loaded[key], rel=1e-4)
+    ours, theirs = (pd.read_csv(f"{folder}/{rows}.csv") for folder in ("streamed", "held"))
+    np.testing.assert_allclose(ours[loaded["names"]], theirs[loaded["names"]], atol=0.02)
+    result("project streamed/model.npz X.npy --stream --out again.npy")
+    np.testing.assert_allclose(np.load("again.npy"), ours[loaded["names"]], atol=1e-9)
+
+
+def test_a_file_too_large_for_memory_is_streamed_unasked(run, mixtures, monkeypatch):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame(mixtures, columns=list("abcdef")).assign(kind=["x", "y"] * 1500)
+    frame.to_parquet("X.parquet")
+    assert "streamed" not in run("archetypes X.parquet -k 3").err
+
+    small = SimpleNamespace(available=mixtures.nbytes)
+    monkeypatch.setattr(inputs, "psutil", SimpleNamespace(virtual_memory=lambda: small))
+    assert "(streamed)" in run("archetypes X.parquet -k 3 --out out --rows parquet").err
+    written = pd.read_parquet("out/compositions.parquet")
+    assert written["kind"].tolist() == frame["kind"].tolist()
+    np.testing.assert_allclose(written[["A1", "A2", "A3"]].sum(axis=1), 1)
+    assert "3,000 rows" in Path("out/report.html").read_text("utf-8")
+
+
+def test_a_scheduler_runs_the_passes(result, mixtures, no_report):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
+        flag = f"--scheduler {cluster.scheduler_address}"
+        found = result(f"archetypes X.npy -k 3 --method sivm {flag} --out out")
+        assert cluster.scheduler.n_tasks > 0
+    assert found["indices"] == result("archetypes X.npy -k 3 --method sivm")["indices"]
+    assert len(pd.read_csv("out/compositions.csv")) == 3000

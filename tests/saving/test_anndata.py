@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import extremal as ex
+
+anndata = pytest.importorskip("anndata")
+
+
+@pytest.fixture
+def adata():
+    rng = np.random.default_rng(0)
+    X = rng.poisson(rng.dirichlet([0.3] * 3, 40) @ rng.uniform(0, 30, (3, 6))).astype(np.float32)
+    cells = anndata.AnnData(sparse.csr_matrix(X), var=pd.DataFrame(index=list("abcdef")))
+    cells.layers["log"], cells.obsm["X_pca"] = np.log1p(X), X[:, :3] - X[:, 3:]
+    return cells
+
+
+def written(adata, folder):
+    adata.write_h5ad(folder / "cells.h5ad")
+    return anndata.read_h5ad(folder / "cells.h5ad")
+
+
+def test_three_methods_sit_side_by_side_and_can_be_written(adata, tmp_path):
+    X = adata.to_df()
+    models = {
+        "aa": ex.ArchetypalAnalysis(
+            3, robust=ex.Huber(), scale=(1,) * 6, random_state=np.random.default_rng(0)
+        ).fit(X),
+        "spca": ex.SparsePCA(2, (2, 3), random_state=0).fit(X),
+        "fcm": ex.FuzzyCMeans(2, n_top_columns=4, random_state=0).fit(X),
+    }
+    models["aa"].rename(["T/NK", "B", "mono"])
+    for model in models.values():
+        ex.annotate(adata, model)
+    back = written(adata, tmp_path)
+
+    for key, model in models.items():
+        np.testing.assert_allclose(back.obsm[f"X_{key}"], model.transform(X), atol=1e-9)
+    np.testing.assert_array_equal(back.varm["aa"], models["aa"].archetypes_.T)
+    np.testing.assert_array_equal(back.varm["spca"], models["spca"].components_.T)
+    assert np.isnan(back.varm["fcm"]).all(axis=1).sum() == 2
+    assert list(back.obs["aa"].cat.categories) == ["T/NK", "B", "mono"]
+    np.testing.assert_array_equal(back.obs["fcm"].cat.codes, models["fcm"].labels_)
+    assert back.uns["aa"]["params"]["n_archetypes"] == 3
+    assert back.uns["aa"]["r2"] == models["aa"].r2_
+
+
+def test_variables_are_matched_by_name(adata):
+    model = ex.ArchetypalAnalysis(3, random_state=0).fit(adata.to_df("log")[["e", "a", "c"]])
+    ex.annotate(adata, model, layer="log", key="mine")
+    np.testing.assert_allclose(adata.obsm["X_mine"], model.compositions_, atol=1e-9)
+    np.testing.assert_array_equal(adata.varm["mine"][[4, 0, 2]], model.archetypes_.T)
+    assert np.isnan(adata.varm["mine"][[1, 3, 5]]).all()
+
+
+def test_a_fit_on_an_embedding_replaces_the_earlier_result(adata, tmp_path):
+    ex.annotate(adata, ex.ArchetypalAnalysis(2, random_state=0).fit(adata.X))
+    model = ex.ArchetypalAnalysis(3, random_state=0).fit(adata.obsm["X_pca"])
+    with pytest.raises(ValueError, match="layer or embedding"):
+        ex.annotate(adata, model)
+    assert adata.obsm["X_aa"].shape == (40, 2)
+
+    ex.annotate(adata, model, embedding="pca")
+    back = written(adata, tmp_path)
+    np.testing.assert_array_equal(back.obsm["X_aa"], model.compositions_)
+    assert "aa" not in back.varm
+
+
+def test_a_model_from_the_command_takes_the_raw_counts(adata, tmp_path):
+    from extremal.cli import main
+
+    adata.write_h5ad(path := tmp_path / "cells.h5ad")
+    flags = ["-k", "3", "--transform", "log1p", "--pcs", "2", "--out", str(tmp_path / "out")]
+    assert main(["archetypes", str(path), *flags]) == 0
+    ex.annotate(adata, ex.load(tmp_path / "out" / "model.npz"))
+    expected = pd.read_csv(tmp_path / "out" / "compositions.csv")[["A1", "A2", "A3"]]
+    np.testing.assert_allclose(written(adata, tmp_path).obsm["X_aa"], expected, atol=1e-6)
