@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
@@ -11,8 +12,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import blended_transform_factory
 
 from ..core.text import printable
+from ..core.types import Matrix
 from .palette import FAINT, GREY, INK
 
 #: Axes to draw on, an empty figure to size and fill, or None for a new pyplot figure.
@@ -44,6 +47,11 @@ def shorten_all(names: Iterable[object], limit: int = _LONGEST) -> list[str]:
         if repeats[text] > 1:
             short[name] = f"{text} ({number})"
     return [short[name] for name in names]
+
+
+def wrap(name: str, width: int) -> str:
+    """A short name in lines of at most `width` letters."""
+    return textwrap.fill(name, width)
 
 
 def swatch(color: str, marker: str = "s", edge: str = "none") -> Line2D:
@@ -96,18 +104,18 @@ class Canvas:
         self.ax.tick_params(axis="y", length=0)
 
     def name_columns(self, names: Iterable[object], places: Any = None, room: int = 60) -> float:
-        """Names along the bottom, upright unless `room` letters hold them all.
-
-        Returns their height in inches.
-        """
+        """Names along the bottom, which has `room` for so many letters. Returns their height."""
         short = shorten_all(names, 24)
-        longest = max(map(len, short))
-        upright = (longest + 1) * len(short) > room
+        longest, width = max(map(len, short)), room // len(short) - 1
+        upright = width < min(longest, 12)
+        if not upright:
+            short = [wrap(name, max(width, 1)) for name in short]
         places = range(len(short)) if places is None else places
         size = FONT_SIZE - (len(short) > 24)
         self.ax.set_xticks(places, short, rotation=90 * upright, fontsize=size, **PLAIN)
         self.ax.tick_params(axis="x", length=0)
-        height = 0.075 * longest if upright else LINE_HEIGHT
+        lines = 1 + max(name.count("\n") for name in short)
+        height = 0.075 * longest if upright else LINE_HEIGHT * lines
         self.grow(height - LINE_HEIGHT)
         return height
 
@@ -119,12 +127,14 @@ class Canvas:
         share = 1.0 if self._figure else self.ax.bbox.width / self.ax.figure.dpi / (0.75 * WIDTH)
         columns = max(1, int(share * _LEGEND_LETTERS / (max(map(len, short)) + 5)))
         lines = math.ceil(len(short) / columns)
+        across = self._figure.transFigure if self._figure else self.ax.transAxes
         # Names are set afterwards, since matplotlib skips those that start with an underscore.
         legend = self.ax.legend(
             marks,
             ["name"] * len(short),
             loc="upper center",
             bbox_to_anchor=(0.5, 0.0),
+            bbox_transform=blended_transform_factory(across, self.ax.transAxes),
             borderaxespad=72 * drop / FONT_SIZE,
             ncols=math.ceil(len(short) / lines),
             fontsize=FONT_SIZE,
@@ -145,6 +155,10 @@ class Canvas:
         bar.ax.spines["outline"].set_visible(False)
         if bar.solids is not None:
             bar.solids.set_alpha(1.0)
+
+    def dots(self, xy: Matrix, linewidths: float = 0, **style: Any) -> Any:
+        """Points, from an array of two columns."""
+        return self.ax.scatter(xy[:, 0], xy[:, 1], linewidths=linewidths, **style)
 
     def write(self, text: str, at: Any, offset: Any = (0, 0), **style: Any) -> Any:
         """Text that is `offset` points from a place in the data."""

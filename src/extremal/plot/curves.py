@@ -46,7 +46,7 @@ def loss(model: Any, *, ax: Target = None, draw: bool = True) -> Picture:
     if not draw:
         return history[[name]]
     canvas = _curve(ax, "Iteration", name.capitalize(), 2.8)
-    canvas.ax.plot(history[name], **_MAIN | {"marker": "o" if len(history) <= 60 else ""})
+    canvas.ax.plot(history[name], markevery=1 + len(history) // 60, **_MAIN)
     canvas.note("converged" if model.converged_ else "ended by a limit")
     return canvas.ax
 
@@ -132,7 +132,7 @@ def sparsity(path: SparsityPath, *, ax: Target = None, draw: bool = True) -> Pic
         canvas.ax.xaxis.set_minor_locator(NullLocator())
     canvas.ax.set_ylim(0, 1.08 * max(table.max()))
     canvas.ax.yaxis.set_major_formatter(PercentFormatter(1))
-    canvas.legend(["Sparse", "Less overlap", "Upper bound", "PCA"], marks)
+    canvas.legend(["Sparse", "Overlap counted once", "Upper bound", "PCA"], marks)
     return canvas.ax
 
 

@@ -3,7 +3,6 @@
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import pandas as pd
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from scipy.cluster import hierarchy
@@ -11,7 +10,7 @@ from scipy.special import softmax
 
 from ..core.parameters import check_choice
 from ..core.types import Indices, Matrix, TableLike
-from .canvas import Canvas, Picture, Target, shorten_all, swatch
+from .canvas import Canvas, Picture, Target, shorten_all, swatch, wrap
 from .palette import FAINT, GREY, INK, colors
 from .plane import Plane
 from .shown import (
@@ -25,7 +24,7 @@ from .shown import (
 )
 from .subject import NoPictureError, subject_of
 
-Order: TypeAlias = Literal["pc1", "angle", "cluster", "largest"] | None
+Order: TypeAlias = Literal["auto", "pc1", "angle", "cluster", "largest"] | None
 
 # A picture is about as many pixels wide.
 _MOST_BARS = 1000
@@ -90,7 +89,7 @@ def simplex(
         xy[:, 1] = np.random.default_rng(0).uniform(-0.15, 0.15, len(xy))
     if k == 3:
         _ternary_grid(canvas, corners)
-    names, marks = draw_rows(canvas, xy, shown.label, shown.results)
+    names, marks = draw_rows(canvas, xy, shown.label, k, shown.results)
     if curve:
         canvas.ax.plot(*(_principal_curve(shown.results) @ corners).T, color=INK, linewidth=1.5)
         names, marks = [*names, "principal curve"], [*marks, Line2D([], [], color=INK)]
@@ -104,7 +103,7 @@ def compositions(
     model: Any,
     X: TableLike = None,
     *,
-    order: Order = "pc1",
+    order: Order = "auto",
     by: Any = None,
     rows: RowChoice = None,
     ax: Target = None,
@@ -117,10 +116,11 @@ def compositions(
     model : an archetype model or FuzzyCMeans
     X : table, optional
         Rows to place. By default, those of the fit.
-    order : "pc1", "angle", "cluster", "largest" or None
+    order : "auto", "pc1", "angle", "cluster", "largest" or None
         Sort the rows by the first principal component of their shares, by their angle in the
         first two, by complete-linkage clustering of their centred log-ratios, or by their
-        largest share. None keeps the order of the data.
+        largest share. None keeps the order of the data. "auto" is "pc1" up to four
+        archetypes, and "largest" beyond.
     by : a category for each row, or the name of a column of `X`, optional
         Keep the rows of each category together.
     rows : int, positions, mask or slice, optional
@@ -138,7 +138,7 @@ def compositions(
     """
     subject = subject_of(model, "compositions")
     if order is not None:
-        check_choice("order", order, ["pc1", "angle", "cluster", "largest"])
+        check_choice("order", order, ["auto", "pc1", "angle", "cluster", "largest"])
     shown = show_shares(subject, X, rows, _MOST_BARS, ("by", by))
     shown = shown.pick(_ordered(shown.results, order))
     if shown.label is not None:
@@ -196,24 +196,34 @@ def _ternary_grid(canvas: Canvas, corners: Matrix) -> None:
 def _name_corners(canvas: Canvas, corners: Matrix, names: list[str]) -> None:
     k, ax = len(names), canvas.ax
     size = 130 if k <= _MOST_LEVEL_NAMES else max(10, min(70, 2500 / k))
-    ax.scatter(*corners.T, s=size, c=colors(k), edgecolors=INK, linewidths=1, zorder=4)
-    short = shorten_all(names, 30 if k <= 3 else 18)
+    canvas.dots(corners, s=size, c=colors(k), edgecolors=INK, linewidths=1, zorder=4)
+    if k > _MOST_LEVEL_NAMES:
+        short = shorten_all(names, 20)
+    else:
+        short = [wrap(name, 16) for name in shorten_all(names)]
     for (x, y), name in zip(corners, short, strict=True):
         side = "center" if abs(x) < 0.01 else "left" if x > 0 else "right"
         if k > _MOST_LEVEL_NAMES:
             angle = np.degrees(np.arctan2(y, x)) + 180 * (x < 0)
             style = {"rotation": angle, "rotation_mode": "anchor", "fontsize": min(9, 400 / k)}
             canvas.write(name, (x, y), (8 * x, 8 * y), ha="right" if x < 0 else "left", **style)
-        elif k > 3 or y > 0:
-            canvas.write(name, (x, y), (11 * x, 14 * y), ha=side, weight="bold")
+        elif k > 3 and side != "center":
+            canvas.write(name, (x, y), (12 * x, 12 * y), ha=side, weight="bold")
+        elif y > 0:
+            canvas.write(name, (x, y), (0, 9), va="bottom", weight="bold")
         else:
-            side = "center" if len(name) < 8 else "right" if x > 0 else "left"
-            canvas.write(name, (x, -0.17 if k == 2 else y), (0, -15), ha=side, weight="bold")
-    # The names get room inside the axes, since layout engines misjudge axes of fixed shape.
-    reach = 1.1 + 0.05 * max(map(len, short)) * (k > 3)
-    top = 0.25 if k == 2 else 1.2 if k <= _MOST_LEVEL_NAMES else reach
-    bottom = -reach if k > _MOST_LEVEL_NAMES else corners[:, 1].min() - (0.35 if k == 2 else 0.2)
-    ax.set(xlim=(-reach, reach), ylim=(bottom, top), aspect="equal" if k > 2 else "auto")
+            canvas.write(name, (x, -0.15 if k == 2 else y), (0, -10), va="top", weight="bold")
+    # The names get room inside the axes.
+    lines = [name.split("\n") for name in short]
+    widest = max(len(line) for name in lines for line in name)
+    reach = 1.1 + (0.047 if k > 3 else 0.015) * widest
+    margin = 0.1 + 0.09 * max(map(len, lines))
+    low, high = corners[:, 1].min() - margin, 1 + margin
+    if k == 2 or k > _MOST_LEVEL_NAMES:
+        low, high = (-0.1 - margin, 0.2) if k == 2 else (-reach, reach)
+    ax.update_datalim([(-reach, low), (reach, high)])
+    ax.margins(0)
+    ax.set_aspect("equal" if k > 2 else "auto", adjustable="datalim")
 
 
 def _log_ratios(shares: Matrix) -> Matrix:
@@ -232,7 +242,7 @@ def _principal_curve(shares: Matrix) -> Matrix:
 def _ordered(shares: Matrix, order: Order) -> Indices:
     if order is None or len(shares) < 2:
         return np.arange(len(shares))
-    if order == "largest":
+    if order == "largest" or (order == "auto" and shares.shape[1] > 4):
         return np.lexsort((-shares.max(axis=1), shares.argmax(axis=1)))
     if order == "cluster":
         if len(shares) > _MOST_CLUSTERED:
@@ -259,5 +269,5 @@ def _name_bars(canvas: Canvas, shown: Shown) -> float:
         room = int(66 * len(names) * sizes.min() / n)
         return canvas.name_columns(names, ends - sizes / 2, room)
     if n <= _MOST_NAMED_BARS:
-        return canvas.name_columns(pd.Index(shown.index), np.arange(n) + 0.5)
+        return canvas.name_columns(shown.index, np.arange(n) + 0.5)
     return canvas.name_columns([f"{n:,} rows"], [n / 2])

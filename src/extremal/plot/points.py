@@ -25,7 +25,9 @@ from .subject import NoPictureError, Subject, require, subject_of
 
 # A kernel's embedding has up to 2,500 columns.
 _MOST_KERNEL_POINTS = 3000
-_MOST_NAMED = 6
+_MOST_NAMED, _LONGEST_NAME = 8, 20
+# Beyond this ratio of width to height, a picture to scale would be a line.
+_FLATTEST = 4.0
 
 
 @dataclass(frozen=True)
@@ -97,12 +99,8 @@ def scatter(
         fitted = _fitted(subject, shown.results, view)
         table |= {"fitted_x": fitted[:, 0], "fitted_y": fitted[:, 1]}
     if not draw:
-        frame = shown.frame(table)
-        corners = pd.DataFrame(np.nan, subject.names, range(frame.shape[1])).drop(columns=0)
-        corners[[1, 2]] = view.corners
-        corners.insert(0, 0, subject.noun)
-        parts = [frame.set_axis(corners.columns, axis=1), corners.dropna(axis=1)]
-        return pd.concat(parts).set_axis(frame.columns, axis=1)
+        corners = {"kind": subject.noun, "x": view.corners[:, 0], "y": view.corners[:, 1]}
+        return pd.concat([shown.frame(table), pd.DataFrame(corners, subject.names)])
 
     canvas = Canvas(ax)
     if residuals:
@@ -111,7 +109,7 @@ def scatter(
         canvas.ax.add_collection(lines).set_rasterized(len(segments) > 500)
     if subject.noun == "archetype" and not flattened:
         _outline(canvas, view.corners)
-    names, marks = draw_rows(canvas, view.rows, shown.label, shown.results)
+    names, marks = draw_rows(canvas, view.rows, shown.label, len(view.corners), shown.results)
     _finish(canvas, subject, view, names, marks)
     canvas.note(shown.remark, "archetypes at the mean of the rows they mix" * flattened)
     return canvas.ax
@@ -168,17 +166,17 @@ def bootstrap(
 
     canvas = Canvas(ax)
     if X is not None:
-        canvas.ax.scatter(*view.rows.T, s=8, c=FAINT, linewidths=0, rasterized=True)
+        canvas.dots(view.rows, s=8, c=FAINT, rasterized=True)
     radius = np.sqrt(-2 * np.log1p(-min(result.confidence, 0.999)))
     for j, color in enumerate(colors(k)):
         cloud = xy[j::k]
-        canvas.ax.scatter(*cloud.T, s=10, c=color, alpha=0.6, linewidths=0, rasterized=True)
+        canvas.dots(cloud, s=10, c=color, alpha=0.6, rasterized=True)
         variances, axes = np.linalg.eigh(np.cov(cloud.T))
         width, height = 2 * radius * np.sqrt(np.maximum(variances, 0))
         angle = np.degrees(np.arctan2(axes[1, 0], axes[0, 0]))
         outline = Ellipse(cloud.mean(axis=0), width, height, angle=angle, fill=False, color=color)
         canvas.ax.add_patch(outline)
-    _finish(canvas, subject, view, [], [], size=45)
+    _finish(canvas, subject, view, [], [], small=True)
     canvas.note(shown.remark, f"{count:,} resamples, {100 * result.confidence:g}% ellipses")
     return canvas.ax
 
@@ -198,7 +196,6 @@ def _view(subject: Subject, shown: Shown, columns: Sequence[str | int] | None) -
             return _two_columns(dense(values[:, pair]))
 
         def locate(values: Values) -> Matrix:
-            # Resampled archetypes have these units already, and are left as they are.
             return pick(subject.to_units(values))
 
         titles = [*(subject.features[j] for j in pair), ""][:2]
@@ -219,7 +216,7 @@ def _view(subject: Subject, shown: Shown, columns: Sequence[str | int] | None) -
 def _pair(columns: Sequence[str | int] | None, names: list[str]) -> list[int]:
     if columns is None:
         return list(range(min(2, len(names))))
-    places = {**{j: j for j in range(len(names))}, **{name: j for j, name in enumerate(names)}}
+    places: dict[str | int, int] = {key: j for j, name in enumerate(names) for key in (j, name)}
     listed = list(columns) if np.ndim(columns) == 1 else []
     if len(listed) != 2 or not all(column in places for column in listed):
         raise ValueError(
@@ -268,30 +265,35 @@ def _finish(
     view: _View,
     names: list[str],
     marks: list[Artist],
-    size: float = 130,
+    small: bool = False,
 ) -> None:
     """Mark the archetypes, by name where there is room and else by number."""
     corners, palette = view.corners, colors(len(view.corners))
     everything = np.vstack([view.rows, corners])
     low, high = np.nanmin(everything, axis=0), np.nanmax(everything, axis=0)
-    places = (corners - low) / np.where(high > low, high - low, 1.0)
-    gaps = np.abs(places[:, None] - places) / [0.3, 0.1]
-    crowded = len(corners) > _MOST_NAMED or (gaps.max(axis=2) < 1).sum() > len(corners)
-    size = 170 if crowded else size
-    canvas.ax.scatter(*corners.T, s=size, c=palette, edgecolors=INK, linewidths=1, zorder=4)
-    for j, name in enumerate(shorten_all(subject.names)):
-        if crowded:
-            canvas.write(f"{j + 1}", corners[j], color=ink_on(palette[j]), fontsize=7, zorder=5)
+    spans = np.where(high > low, high - low, 1.0)
+    places, short = (corners - low) / spans, shorten_all(subject.names)
+    longest = max(map(len, short))
+    clashes = (np.abs(places[:, None] - places) < [0.03 + 0.035 * longest, 0.07]).all(axis=2)
+    if len(short) > _MOST_NAMED or longest > _LONGEST_NAME or clashes.sum() > len(short):
+        numbers = [f"{j + 1}" for j in range(len(short))]
+        names = [*map(": ".join, zip(numbers, subject.names, strict=True)), *names]
+        short, marks = numbers, [*(swatch(color, "o", INK) for color in palette), *marks]
+    inside = short[0] == "1" and max(map(len, short)) < 3 and not small
+    size = 30 if small else 170 if inside else 130
+    canvas.dots(corners, s=size, c=palette, edgecolors=INK, linewidths=1, zorder=4)
+    halo = [withStroke(linewidth=2.5, foreground="white")]
+    for name, corner, (x, y), color in zip(short, corners, places, palette, strict=True):
+        if inside:
+            canvas.write(name, corner, color=ink_on(color), fontsize=7, zorder=5)
             continue
-        side = "center" if len(name) < 8 else ["left", "center", "right"][int(2.99 * places[j, 0])]
-        offset = {"left": -6, "center": 0, "right": 6}[side], 13 if places[j, 1] > 0.4 else -14
-        halo = [withStroke(linewidth=2.5, foreground="white")]
-        canvas.write(name, corners[j], offset, ha=side, weight="bold", path_effects=halo, zorder=5)
-    if crowded:
-        names = [*(f"{j}: {name}" for j, name in enumerate(subject.names, 1)), *names]
-        marks = [*(swatch(color, "o", INK) for color in palette), *marks]
-    canvas.ax.margins(0.07, 0.11)
-    if view.is_projected:
+        side = "center" if len(name) < 8 else ["left", "center", "right"][int(2.99 * x)]
+        offset = {"left": -6, "center": 0, "right": 6}[side], 12 if y > 0.4 else -13
+        canvas.write(name, corner, offset, ha=side, weight="bold", path_effects=halo, zorder=5)
+    # Unlike margins, these limits survive a fixed aspect.
+    canvas.ax.update_datalim([low - spans * [0.03, 0.08], high + spans * [0.03, 0.08]])
+    canvas.ax.margins(0.02)
+    if view.is_projected and spans[0] < _FLATTEST * spans[1]:
         canvas.ax.set_aspect("equal", adjustable="datalim")
     if not view.titles[1]:
         canvas.ax.set_yticks([])
@@ -318,7 +320,7 @@ def _scores(
     if not draw:
         return shown.frame({"kind": "row", "x": shown.results[:, 0], "y": shown.results[:, 1]})
     canvas = Canvas(ax)
-    entries = draw_rows(canvas, shown.results, shown.label, None)
+    entries = draw_rows(canvas, shown.results, shown.label, len(names))
     if len(pair) == 1:
         canvas.ax.set_yticks([])
     canvas.label(*(f"{names[j]} ({model.explained_variance_ratio_[j]:.0%})" for j in pair))

@@ -14,6 +14,7 @@ from ..core.parameters import check_count
 from ..core.sampling import draw_evenly
 from ..core.stored_table import StoredTable
 from ..core.table import Table
+from ..core.threads import threads
 from ..core.types import Frame, Indices, Matrix, TableLike, Values
 from ..diagnostics.annotations import one_column
 from .canvas import Canvas, swatch
@@ -50,7 +51,10 @@ class Shown:
         """Per-row columns under the rows' labels, followed by the label column."""
         frame = pd.DataFrame(columns, self.index)
         if self.label is not None:
-            frame.insert(len(columns), self.label.name, self.label.array, allow_duplicates=True)
+            name = self.label.name
+            while name in frame:
+                name = f".{name}"
+            frame[name] = self.label.array
         return frame
 
     def pick(self, kept: Indices) -> "Shown":
@@ -73,7 +77,7 @@ def show_shares(
         positions = choose_rows(n_rows, rows, most)
         column = _column(*label, n_rows, labels, None, positions)
         shares = np.asarray(subject.shares[positions])
-        shown = Shown(n_rows, pd.Index(row_labels(labels, positions)), shares, None, column)
+        shown = Shown(n_rows, _index(labels, positions), shares, None, column)
     placed = np.flatnonzero(~np.isnan(shown.results[:, 0]))
     if not len(placed):
         raise NoPictureError("None of these rows can be placed, for their gaps. Pass other rows.")
@@ -105,18 +109,18 @@ def show_data(
         return replace(show_data(model, place, sample, rows, most, label), n_rows=len(X))
     data = model._read_new(X)
     n_rows = data.rows.n_rows
-    if rows is None and not data.rows.is_sparse:
-        most = min(most, max(_FEWEST_ROWS, _MOST_CELLS // data.rows.n_columns))
-    positions = choose_rows(n_rows, rows, most)
-    if rows is None and len(positions) == n_rows:
+    if rows is None:
+        if not data.rows.is_sparse:
+            most = min(most, max(_FEWEST_ROWS, _MOST_CELLS // data.rows.n_columns))
         # This leaves out rows of weight 0, which need not even suit the model.
-        drawn = draw_evenly(data.rows, 0, n_rows)
+        with threads(getattr(model, "n_jobs", None)):
+            drawn = draw_evenly(data.rows, 0, most)
         positions, values = drawn.indices, drawn.values
     else:
+        positions = choose_rows(n_rows, rows, most)
         values = data.rows.take(positions)
-    index = pd.Index(row_labels(data.labels, positions))
     column = _column(*label, n_rows, data.labels, X, positions)
-    return Shown(n_rows, index, place(values), values, column)
+    return Shown(n_rows, _index(data.labels, positions), place(values), values, column)
 
 
 def choose_rows(n_rows: int, rows: RowChoice, most: int) -> Indices:
@@ -136,6 +140,10 @@ def choose_rows(n_rows: int, rows: RowChoice, most: int) -> Indices:
             "positions, a mask or a slice."
         )
     return np.asarray(chosen.astype(np.int64) % n_rows)
+
+
+def _index(labels: Any, positions: Indices) -> Any:
+    return pd.Index(row_labels(labels, positions), tupleize_cols=False)
 
 
 def _column(
@@ -175,36 +183,37 @@ def levels_of(column: Any) -> tuple[Indices, list[str]]:
 
 
 def draw_rows(
-    canvas: Canvas, xy: Matrix, label: Any, shares: Matrix | None
+    canvas: Canvas, xy: Matrix, label: Any, taken: int, shares: Matrix | None = None
 ) -> tuple[list[str], list[Artist]]:
-    """Rows as dots, coloured by `label` or else by their largest share. Returns legend entries."""
-    n, taken = len(xy), 0 if shares is None else shares.shape[1]
+    """Rows as dots, coloured by `label` or else by their largest share. Returns legend entries.
+
+    The first `taken` colours mean archetypes or components, so labels get later ones.
+    """
+    n = len(xy)
     style: dict[str, Any] = {
         "s": np.clip(600 / np.sqrt(n), 3, 24),
         "alpha": np.clip(45 / np.sqrt(n), 0.4, 0.85),
-        "linewidths": 0,
         "rasterized": n > 500,
     }
     if label is None:
         color = GREY if shares is None else to_rgba_array(colors(taken))[shares.argmax(axis=1)]
-        canvas.ax.scatter(*xy.T, c=color, **style)
+        canvas.dots(xy, c=color, **style)
         return [], []
     if is_continuous(label):
         values = label.to_numpy(dtype=np.float64, na_value=np.nan)
-        canvas.ax.scatter(*xy[~np.isfinite(values)].T, c=FAINT, **style)
-        canvas.colorbar(canvas.ax.scatter(*xy.T, c=values, cmap="viridis", **style), label.name)
+        canvas.dots(xy[~np.isfinite(values)], c=FAINT, **style)
+        canvas.colorbar(canvas.dots(xy, c=values, cmap="viridis", **style), label.name)
         return [], []
     codes, names = levels_of(label)
-    # The first colours mean archetypes.
     palette = colors(taken + len(names))[taken:]
     if names[-1] in ("(other)", "(missing)"):
         palette[-1] = "#b0b0b0"
     if n > 2000:
         # Drawn level by level, the last would cover the others.
         mixed = np.random.default_rng(0).permutation(n)
-        canvas.ax.scatter(*xy[mixed].T, c=to_rgba_array(palette)[codes[mixed]], **style)
+        canvas.dots(xy[mixed], c=to_rgba_array(palette)[codes[mixed]], **style)
         return names, [swatch(color, "o") for color in palette]
     markers = [_MARKERS[level % len(_MARKERS)] for level in range(len(names))]
     for level, (color, marker) in enumerate(zip(palette, markers, strict=True)):
-        canvas.ax.scatter(*xy[codes == level].T, c=color, marker=marker, **style)
+        canvas.dots(xy[codes == level], c=color, marker=marker, **style)
     return names, list(map(swatch, palette, markers))

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..archetypes.model import ArchetypeModel
-from ..archetypes.variants.directional import DirectionalArchetypes
+from ..archetypes.portrait import column_scales
 from ..archetypes.variants.embedding import Embedding
-from ..archetypes.variants.probabilistic import ProbabilisticArchetypes
 from ..core.rows import dense, locate_cells, stored_cells
 from ..core.types import Matrix, Values, Vector
 from ..fuzzy.estimator import FuzzyCMeans
@@ -69,19 +68,20 @@ def subject_of(model: Any, picture: str) -> Subject:
 def require(result: Any, kinds: Any, picture: str, wanted: str) -> None:
     """Refuse a result that `picture` cannot show."""
     if not isinstance(result, kinds):
-        fits = getattr(result, "fits", None)
-        hint = f" Pick one of its fits, such as .fits[{max(fits)}]." if fits else ""
-        hint *= isinstance(next(iter((fits or {}).values()), None), kinds)
+        fits, hint = getattr(result, "fits", {}), ""
+        if any(isinstance(fit, kinds) for fit in fits.values()):
+            hint = f" Pick one of its fits, such as .fits[{max(fits)}]."
+        elif isinstance(getattr(result, "estimator_", None), kinds):
+            hint = " Pass its .estimator_, with .prepare(X) as the data."
         raise NoPictureError(f"{picture} shows {wanted}; got {type(result).__name__}.{hint}")
 
 
 def _of_archetypes(model: Any) -> Subject:
     chart, points = model._chart, model.archetypes_
-    # Their archetypes are directions or proportions, whatever the size of a row.
-    rescales = isinstance(model, DirectionalArchetypes) or (
-        isinstance(model, ProbabilisticArchetypes) and model.family == "multinomial"
-    )
-    comparable = hasattr(model, "_column_means") and not rescales
+    means, spreads = column_scales(model)
+    known = not np.isnan(means).any()
+    # Directions and proportions do not keep the sizes of the rows.
+    rescales = hasattr(model, "compositions_") and not known
     return Subject(
         model,
         "archetype",
@@ -92,8 +92,8 @@ def _of_archetypes(model: Any) -> Subject:
         chart.convert,
         chart.convert if rescales else lambda values: values,
         getattr(model, "compositions_", None),
-        model._column_means if comparable else points.mean(axis=0),
-        model._column_spreads if comparable else None,
+        means if known else points.mean(axis=0),
+        spreads if known else None,
         isinstance(chart, Embedding),
     )
 

@@ -1,7 +1,7 @@
 """What a report says and shows about each kind of result."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -9,39 +9,22 @@ import pandas as pd
 from markupsafe import Markup
 
 from .. import plot
-from ..archetypes.model import ArchetypeModel
-from ..core.table import Table, counted
+from ..core.table import counted
 from ..core.text import Summary
-from ..core.types import Frame, TableLike
+from ..core.types import Frame
 from ..diagnostics.bootstrap import Bootstrap
 from ..diagnostics.enrichment import Enrichment
-from ..diagnostics.meaning import nearest_rows
-from ..fuzzy.estimator import FuzzyCMeans
+from ..diagnostics.meaning import defining_rows, nearest_rows
 from ..fuzzy.result import AMDCurve
-from ..plot.shown import MOST_LEVELS, is_continuous, show_shares
+from ..plot.shown import MOST_POINTS, is_continuous, show_shares
 from ..plot.subject import NoPictureError, Subject, subject_of
-from ..selection.path import ArchetypePath
 from ..sparse_pca.estimator import SparsePCA
 from ..sparse_pca.path import SparsityPath
 from .parts import as_svg
-from .portraits import Portrait, of_components, of_points
+from .portraits import Portrait, mean_shares, of_components, of_points
+from .scene import NEARLY_ALL, Scene, chosen_count
 
-_PATHS = {ArchetypePath: ArchetypeModel, SparsityPath: SparsePCA, AMDCurve: FuzzyCMeans}
-# A sparsity path recommends nothing, so its report shows the sparsest fit that comes this near
-# to the best one.
-_NEARLY_ALL = 0.9
-
-
-@dataclass(frozen=True)
-class Scene:
-    """A model, its data, the part of them that pictures show, and how to show them."""
-
-    model: Any
-    data: TableLike
-    rows: TableLike
-    color: Any
-    image_shape: tuple[int, int] | None
-    profiles: Frame | None
+_LISTED_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -53,50 +36,15 @@ class Exhibit:
     svg: Markup | None = None
 
 
-def model_and_path(result: Any, selection: Any) -> tuple[Any, Any]:
-    """The one model that the report is about, and the path that it came from, if any."""
-    if isinstance(result, tuple(_PATHS)) and selection is None:
-        return result.fits[_chosen_count(result)], result
-    if not isinstance(result, tuple(_PATHS.values())):
-        raise ValueError(
-            "report takes a fitted estimator of this package, or else a path or curve with no "
-            f"selection; got {type(result).__name__}."
-        )
-    result._require_fit()
-    if selection is not None and not isinstance(result, _PATHS.get(type(selection), ())):
-        raise ValueError(
-            f"selection must be the path or curve from which this {type(result).__name__} was "
-            f"chosen; got {type(selection).__name__}."
-        )
-    return result, selection
-
-
-def _chosen_count(path: Any) -> int:
-    if isinstance(path, SparsityPath):
-        shares = path.table["share"]
-        return int((shares >= _NEARLY_ALL * shares.max()).idxmax())
-    return int(path.peak if isinstance(path, AMDCurve) else path.suggested_k)
-
-
-def choose_color(color: Any, X: TableLike) -> Any:
-    """The `color` of the pictures: as given, or the first label that has a few categories."""
-    if color is not None or not isinstance(X, Table):
-        return None if color is False else color
-    for name, column in X.labels.items():
-        few = 2 <= column.nunique() <= min(MOST_LEVELS, len(column) // 2)
-        if few and isinstance(name, str) and not is_continuous(column):
-            return name
-    return None
-
-
 @dataclass
 class Contents:
-    """The parts of the page, in the order in which they are added."""
+    """The parts of the page. `checks` are what paths and diagnostics say about the model."""
 
     scene: Scene
     title: str = ""
     findings: list[str] = field(default_factory=list)
     portraits: list[Portrait] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
     figures: list[Exhibit] = field(default_factory=list)
     tables: dict[str, Frame] = field(default_factory=dict)
 
@@ -104,7 +52,13 @@ class Contents:
         """Add the model, the path that chose it, and further results about it."""
         model, summary = self.scene.model, self.scene.model.summary()
         self.title = summary.title
-        self._add_summary(summary)
+        # The page has its own sentence on each archetype.
+        openings = tuple(
+            name + sign for name in getattr(model, "archetype_names_", ()) for sign in (":", " (")
+        )
+        self.findings = [line for line in summary.sentences if not line.startswith(openings)]
+        self.findings += self.scene.remarks
+        self.tables = dict(summary.tables)
         if isinstance(model, SparsePCA):
             self._add_components(model)
         else:
@@ -114,12 +68,13 @@ class Contents:
         for result in diagnostics:
             self._add_diagnostic(result)
         if getattr(model, "n_iter_", 0) and len(model.history_) > 1:
-            self._draw("The course of the fit", "From its start to its end.", plot.loss, model)
+            self._draw(
+                "The course of the fit", "A flat end means that it settled.", plot.loss, model
+            )
 
-    def _add_summary(self, summary: Summary, prefix: str = "") -> None:
-        self.findings += summary.sentences
+    def _add_summary(self, summary: Summary) -> None:
+        self.checks += summary.sentences
         for title, table in summary.tables.items():
-            title = prefix + title
             while title in self.tables:
                 title += " (continued)"
             self.tables[title] = table
@@ -127,8 +82,8 @@ class Contents:
     def _draw(
         self, title: str, caption: str, picture: Callable[..., Any], *args: Any, **options: Any
     ) -> None:
-        if self.scene.rows is not self.scene.data and any(a is self.scene.rows for a in args):
-            caption += f" The rows are a sample of the {len(self.scene.data):,} in the file."
+        if self.scene.sampled_from and any(a is self.scene.rows for a in args):
+            caption += f" The rows are a sample of the {self.scene.sampled_from:,} in the file."
         try:
             svg = as_svg(partial(picture, *args, **options), f"f{len(self.figures)}-")
         except NoPictureError as reason:
@@ -141,9 +96,13 @@ class Contents:
         model, X, color = scene.model, scene.rows, scene.color
         points = "group centres" if noun == "group" else "archetypes"
         profiles = self._own_profiles(subject)
-        has_rows = X is not None or subject.shares is not None
-        by = color if has_rows and _is_category(model, X, color) else None
-        self.portraits, by_label = of_points(subject, X, by, profiles)
+        shown, by = None, None
+        if X is not None or subject.shares is not None:
+            shown = show_shares(subject, X, None, MOST_POINTS, ("color", color))
+            shown = replace(shown, n_rows=scene.sampled_from or shown.n_rows)
+            by = None if color is None or is_continuous(shown.label) else color
+        by_label = None if shown is None or by is None else mean_shares(subject, shown)
+        self.portraits = of_points(subject, shown, by_label, profiles)
         dots = "Each dot is a row" + f", in the colour of its main {noun}" * (color is None)
         if X is not None:
             caption = f"{dots}, and the large circles are the {points}."
@@ -152,7 +111,7 @@ class Contents:
             self._draw(f"The data and their {points}", caption, plot.scatter, model, X, color=color)
         caption = f"The {points}, column by column."
         self._draw("Profiles", caption, plot.profiles, model if profiles is None else profiles)
-        if has_rows and k > 1:
+        if shown is not None and k > 1:
             caption = f"{dots}. The nearer to a corner, the larger its share of that {noun}."
             caption += " Different mixtures can land on the same spot." * (k > 3)
             self._draw("Rows as mixtures", caption, plot.simplex, model, X, color=color)
@@ -165,7 +124,7 @@ class Contents:
             height, width = scene.image_shape
             # The fit has placed its pixels already, unless it dropped some for their gaps.
             fitted = subject.shares is not None and subject.shares.shape[0] == height * width
-            pixels = partial(plot.abundance, model, None if fitted else scene.data)
+            pixels = partial(plot.abundance, model, None if fitted else scene.pixels)
             caption = f"Each {noun}'s share of each pixel."
             self._draw("Abundance maps", caption, pixels, image_shape=scene.image_shape)
         if by_label is not None:
@@ -182,19 +141,21 @@ class Contents:
                 f"for each {subject.noun}."
             )
         profiles = profiles.set_axis(subject.names)
-        shown = profiles.T
-        if len(shown) > 40:
-            shown = shown[
-                shown.index.isin(plot.profiles(profiles, kind="heatmap", draw=False).index)
-            ]
+        telling = plot.profiles(profiles, kind="heatmap", draw=False).index
+        shown = profiles.T[profiles.columns.isin(telling)]
         cut = f" (the {len(shown)} most telling)" * (len(shown) < profiles.shape[1])
         self.tables = {f"In the original columns{cut}": shown, **self.tables}
         return profiles
 
     def _add_archetype_tables(self, subject: Subject) -> None:
         model, X = subject.model, self.scene.rows
+        if hasattr(model, "coefficients_") and len(subject.names) > 1:
+            heaviest = defining_rows(model, _LISTED_ROWS).set_index("archetype")
+            self.tables["The rows that weigh most in each archetype"] = heaviest[["row", "weight"]]
         if X is not None and (subject.is_curved or not hasattr(model, "coefficients_")):
-            nearest = nearest_rows(model, X, 3).set_index("archetype").drop(columns="position")
+            nearest = (
+                nearest_rows(model, X, _LISTED_ROWS).set_index("archetype").drop(columns="position")
+            )
             self.tables["The rows nearest to each archetype"] = nearest
         if hasattr(model, "biarchetypes_"):
             names = [f"column archetype {j + 1}" for j in range(model.biarchetypes_.shape[1])]
@@ -214,11 +175,11 @@ class Contents:
     def _add_path(self, path: Any) -> None:
         if isinstance(path, SparsityPath):
             count = int(self.scene.model.n_nonzero_.max())
-            self.findings.append(
+            self.checks.append(
                 f"As many ordinary principal components explain {path.pca_share:.2%}. This report "
                 f"shows the fit with up to {counted(count, 'variable')} in each component"
-                + f", the sparsest with {_NEARLY_ALL:.0%} of the variance of the best on the path"
-                * (count == _chosen_count(path))
+                + f", the sparsest with {NEARLY_ALL:.0%} of the variance of the best on the path"
+                * (count == chosen_count(path))
                 + "."
             )
             self.tables["Fits by number of variables"] = path.table
@@ -231,7 +192,7 @@ class Contents:
             self._draw("How many groups", caption, plot.amd, path)
             return
         if (k := len(self.scene.model.archetypes_)) != path.best_k:
-            self.findings.append(f"This report shows the fit with {counted(k, 'archetype')}.")
+            self.checks.append(f"This report shows the fit with {counted(k, 'archetype')}.")
         caption = "Beyond a good number, a further archetype explains little more."
         self._draw("How many archetypes", caption, plot.scree, path)
 
@@ -251,9 +212,3 @@ class Contents:
         if isinstance(result, Enrichment):
             caption = "Red is higher among the rows nearest to an archetype, and blue is lower."
             self._draw("Enrichment", caption, plot.enrichment, result)
-
-
-def _is_category(model: Any, X: TableLike, color: Any) -> bool:
-    return color is not None and not is_continuous(
-        show_shares(subject_of(model, "report"), X, None, 1000, ("color", color)).label
-    )

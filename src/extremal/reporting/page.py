@@ -12,11 +12,13 @@ import numpy as np
 
 from .. import __version__
 from ..core.stored_table import StoredTable
+from ..core.table import Table
 from ..core.text import printable
 from ..core.types import Frame, TableLike
 from ..files.writing import atomic_write, check_writable
-from .contents import Contents, Scene, choose_color, model_and_path
+from .contents import Contents
 from .parts import as_grid
+from .scene import model_and_path, set_scene
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "matplotlib")
 _MOST_LISTED = 100
@@ -90,14 +92,10 @@ def report(
         )
     target = check_writable(path, overwrite=overwrite)
     model, selection = model_and_path(result, selection)
-    if source is None and getattr(X, "source", None) and hasattr(X, "set_aside"):
+    if source is None and isinstance(X, Table | StoredTable) and X.source:
         source = X.describe()
-    if image_shape is None and hasattr(X, "set_aside"):
-        image_shape = X.image_shape
-    # A file is sampled once, not for each picture. Values given for all its rows need them all.
-    sampled = isinstance(X, StoredTable) and (color is None or np.isscalar(color))
-    rows = X.sample() if sampled else X
-    contents = Contents(Scene(model, X, rows, choose_color(color, rows), image_shape, profiles))
+    scene = set_scene(model, X, color, image_shape, profiles)
+    model, contents = scene.model, Contents(scene)
     contents.fill(selection, _several(diagnostics))
     page = _template().render(
         title=title or contents.title,
@@ -105,6 +103,7 @@ def report(
         source=source,
         findings=contents.findings,
         portraits=contents.portraits,
+        checks=contents.checks,
         figures=contents.figures,
         tables={name: as_grid(table) for name, table in contents.tables.items()},
         warnings=list(dict.fromkeys(str(getattr(w, "message", w)) for w in _several(warnings))),

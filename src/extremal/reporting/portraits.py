@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..archetypes.portrait import sharpest_features
-from ..core.types import Frame, TableLike
+from ..archetypes.analysis import ArchetypalAnalysis
+from ..core.types import Frame, Vector
 from ..diagnostics.meaning import distinguishing_features
 from ..plot.palette import colors
-from ..plot.shown import MOST_POINTS, Shown, levels_of, show_shares
+from ..plot.shown import Shown, levels_of
 from ..plot.subject import Subject
 from ..sparse_pca.estimator import SparsePCA
 
@@ -28,24 +27,21 @@ class Portrait:
 
 
 def of_points(
-    subject: Subject, X: TableLike, by: Any, profiles: Frame | None
-) -> tuple[list[Portrait], Frame | None]:
-    """The portraits of archetypes or groups, and their mean shares in each category of `by`."""
-    k, by_label = len(subject.names), None
-    if k == 1:
-        return [], None
+    subject: Subject, shown: Shown | None, by_label: Frame | None, profiles: Frame | None
+) -> list[Portrait]:
+    """The portraits of archetypes or groups, from their columns and from the rows' shares."""
+    if len(subject.names) == 1:
+        return []
     clauses = [[clause] if clause else [] for clause in _traits(subject, profiles)]
-    if X is not None or subject.shares is not None:
-        shown = show_shares(subject, X, None, MOST_POINTS, ("color", by))
+    if shown is not None:
         about = "about " * bool(shown.remark)
         for own, share in zip(clauses, shown.results.mean(axis=0), strict=True):
             own.append(f"makes up {about}{share:.0%} of the average row")
-        if by is not None:
-            by_label = _mean_shares(subject, shown)
-            for own, (_, shares) in zip(clauses, by_label.items(), strict=True):
-                own[-1] += f", and is strongest in {shares.idxmax()} ({shares.max():.0%})"
+    if by_label is not None:
+        for own, (_, shares) in zip(clauses, by_label.items(), strict=True):
+            own[-1] += f", and is strongest in {shares.idxmax()} ({shares.max():.0%})"
     texts = [f"{'. It '.join(own)}." if own else "lies between the others." for own in clauses]
-    return list(map(Portrait, subject.names, colors(k), texts)), by_label
+    return list(map(Portrait, subject.names, colors(len(texts)), texts))
 
 
 def of_components(model: SparsePCA) -> list[Portrait]:
@@ -69,15 +65,12 @@ def _traits(subject: Subject, profiles: Frame | None) -> list[str]:
     """For each point, the columns in which it is the highest or the lowest of all."""
     if subject.model.__sklearn_tags__().input_tags.pairwise and profiles is None:
         return [""] * len(subject.names)
-    if subject.noun == "archetype" and profiles is None:
-        table = distinguishing_features(subject.model, _NAMED)
-    else:
-        if profiles is None:
-            profiles = pd.DataFrame(subject.points, subject.names, subject.features)
-            spreads = subject.spreads
-        else:
-            spreads = None
-        table = sharpest_features(_Points(profiles, spreads), _NAMED)
+    model = subject.model
+    if profiles is not None:
+        model = _as_archetypes(profiles, None)
+    elif subject.noun == "group":
+        model = _as_archetypes(model.centers_table(), subject.spreads)
+    table = distinguishing_features(model, _NAMED)
     table, traits = table[table["margin"] > 0], []
     for name in subject.names:
         own = table[table["archetype"] == name].groupby("direction")["feature"]
@@ -86,16 +79,17 @@ def _traits(subject: Subject, profiles: Frame | None) -> list[str]:
     return traits
 
 
-class _Points:
-    """Any named points, as `sharpest_features` reads a model. Unknown spreads count as equal."""
+def _as_archetypes(points: Frame, spreads: Vector | None) -> ArchetypalAnalysis:
+    """Any named points as a model. Columns of unknown spread count by their own units."""
+    model = ArchetypalAnalysis.from_archetypes(np.nan_to_num(points.to_numpy(dtype=np.float64)))
+    model.feature_names_in_ = np.array(list(map(str, points.columns)), dtype=object)
+    model._column_means = model.archetypes_.mean(axis=0)
+    model._column_spreads = np.ones(points.shape[1]) if spreads is None else spreads
+    return model.rename(list(points.index))
 
-    def __init__(self, table: Frame, spreads: Any) -> None:
-        self.archetypes_ = np.nan_to_num(table.to_numpy(dtype=np.float64))
-        self.archetype_names_, self._feature_labels = list(table.index), list(table.columns)
-        self._column_spreads = np.ones(table.shape[1]) if spreads is None else spreads
 
-
-def _mean_shares(subject: Subject, shown: Shown) -> Frame:
+def mean_shares(subject: Subject, shown: Shown) -> Frame:
+    """The mean shares of the rows in each category of their label."""
     codes, names = levels_of(shown.label)
     means = pd.DataFrame(shown.results, columns=subject.names).groupby(codes).mean()
     title = f"{shown.label.name}" + f" (in {shown.remark})" * bool(shown.remark)
