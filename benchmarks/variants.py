@@ -4,6 +4,7 @@ Every loss comes from the same scorer, which is given only a fit's coefficients 
 """
 
 import time
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -75,10 +76,10 @@ def our_bi(X, counts, seed):
     return ex.Biarchetypes(*counts, random_state=seed).fit(X).archetypes_
 
 
-def peer_bi(X, counts, seed):
+def peer_bi(X, counts, seed, tol=1e-4):
     from archetypes import BiAA
 
-    model = BiAA(counts, random_state=seed).fit(X)
+    model = BiAA(counts, tol=tol, random_state=seed).fit(X)
     return model.archetypes_ @ model.A_[1].T
 
 
@@ -275,7 +276,10 @@ def main():
         cases = kernel_cases(options.data)
         against_peer("RBF kernel", cases, our_kernel, peer_kernel, kernel_scorer, options)
     if "bi" in options.parts:
-        against_peer("Bi-archetypes", bi_cases(options.data), our_bi, peer_bi, bi_scorer, options)
+        cases, patient = bi_cases(options.data), partial(peer_bi, tol=0.0)
+        against_peer("Bi-archetypes", cases, our_bi, peer_bi, bi_scorer, options)
+        if not options.no_peers:
+            against_peer("The same, peer at tol=0", cases, our_bi, patient, bi_scorer, options)
     if "smooth" in options.parts:
         smooth_losses(options)
     if "large" in options.parts:

@@ -24,6 +24,7 @@ def test_exact_mixtures_give_back_both_sides():
     model = fit(X)
 
     np.testing.assert_allclose(model.biarchetypes_, CORE, atol=1e-3)
+    np.testing.assert_allclose(model.summary().tables["Columns as mixtures"], T, atol=1e-3)
     np.testing.assert_allclose(model.compositions_, S, atol=1e-3)
     np.testing.assert_allclose(model.column_compositions_, T, atol=1e-3)
 

@@ -39,6 +39,7 @@ def test_the_core_gets_its_own_archetype(options):
 
     in_core = (model.nearest_rows_ >= 120).all(axis=1)
     assert in_core.any()
+    assert model.summary().tables["Nearest rows"][1].tolist() == model.nearest_rows_[:, 0].tolist()
     assert (model.nearest_rows_[~in_core] < 120).all()
     assert model.compositions_[120:, in_core].sum(axis=1).mean() > 0.9
     assert model.compositions_[:120, in_core].sum(axis=1).mean() < 0.15

@@ -11,6 +11,7 @@ from ...core.columns import describe_columns, measure_columns
 from ...core.inputs import Data
 from ...core.parameters import check_count, is_auto
 from ...core.rows import Block, LocalRows, Rows, as_values
+from ...core.text import Summary
 from ...core.types import Indices, Matrix, Seed, Vector
 from ...core.watch import Verbose, Watch
 from ..iterative import given_starts, read_settings
@@ -33,6 +34,8 @@ from .staging import best_start, levels_of, with_tolerance
 from .two_sided import TwoSidedRun
 
 _STARTS = 6
+# In units of `Cloud.work`.
+_WORTH_THREADS = 1e6
 
 
 class Biarchetypes(ArchetypeModel):
@@ -102,6 +105,19 @@ class Biarchetypes(ArchetypeModel):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def summary(self) -> Summary:
+        """The fit in a few sentences and tables, with the columns' side."""
+        import pandas as pd
+
+        summary = super().summary()
+        names = [f"B{j + 1}" for j in range(self.biarchetypes_.shape[1])]
+        tables = {
+            "Row archetypes by column archetypes": (self.biarchetypes_, self.archetype_names_),
+            "Columns as mixtures": (self.column_compositions_, self._feature_labels),
+        }
+        frames = {title: pd.DataFrame(*table, names) for title, table in tables.items()}
+        return replace(summary, tables=summary.tables | frames)
+
     def _prepare(self, data: Data) -> Prepared:
         refuse_lazy(self, data.rows)
         if isinstance(self.n_archetypes, tuple | list):
@@ -141,9 +157,9 @@ class Biarchetypes(ArchetypeModel):
     def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
         assert isinstance(fit, TwoSidedFit)
         order = super()._publish(prepared, fit)
-        Z = fit.biarchetypes[order] + (prepared.columns.mean.mean() - prepared.cloud.centre[0]) * (
-            self.scale is False
-        )
+        Z = fit.biarchetypes[order]
+        if self.scale is False:  # All cells were shifted alike.
+            Z = Z + prepared.columns.mean.mean() - prepared.cloud.centre[0]
         columns = np.lexsort(Z[::-1])
         self.biarchetypes_ = Z[:, columns]
         self.column_compositions_ = fit.column_compositions[:, columns]
@@ -171,7 +187,7 @@ def _explore(settings: Settings, cloud: Cloud, c: int) -> TwoSidedRun:
     """Race random starts on samples, and return a run on all rows that continues the best."""
     levels = levels_of(settings, cloud)
     first = levels[0].cloud
-    mean = first.weights @ first.rows.matrix / first.weights.sum()
+    mean = measure_columns(first.rows).mean
     sketch = in_principal_axes(Cloud.around(first.rows, mean), settings.k)
     rows, columns = Candidates.of(sketch), _columns_of(first, c)
 
@@ -182,7 +198,9 @@ def _explore(settings: Settings, cloud: Cloud, c: int) -> TwoSidedRun:
         return _with_columns(first, start, columns, np.asarray(choose(columns, c, rng)))
 
     count = settings.n_starts or _STARTS
-    return _continue(levels[-1], *best_start(settings, levels, count, enter, _continue))
+    threaded = first.work(settings.k) > _WORTH_THREADS
+    start, run = best_start(settings, levels, count, enter, _continue, threaded=threaded)
+    return _continue(levels[-1], start, run)
 
 
 def _from_rows(settings: Settings, cloud: Cloud, c: int, start: Mixtures | Matrix) -> TwoSidedRun:

@@ -118,7 +118,8 @@ class DirectionalArchetypes(SmoothModel):
     def _problem(self, prepared: Prepared) -> Problem:
         rows = weigh_by_size(prepared.cloud.rows)
         axis, total = _main_axis(rows)
-        weights, X = Cloud(rows, axis, total).weights, rows.matrix
+        X: Values = rows.matrix
+        weights = Cloud(rows, axis, total).weights
         mean = weights @ X / weights.sum()
         # The axis is the sum of the rows, each times its weight and its score on the axis.
         single = weights * np.maximum(X @ axis * np.copysign(1.0, mean @ axis), 0.0)

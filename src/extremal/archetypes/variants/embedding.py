@@ -1,6 +1,8 @@
 """Coordinates whose products are a kernel: exact, or from some landmark rows (Nyström)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigvalsh, lapack, solve_triangular
@@ -17,8 +19,9 @@ _CHUNK = 100_000
 # Pivots below these shares of the largest diagonal value are dropped: rounding in an exact
 # embedding, and too little to matter in one that is approximate anyway.
 _EXACT_PIVOT, _NYSTROEM_PIVOT = 1e-12, 1e-7
-# Down to this share, a factor needs no pivoting to place new rows accurately.
-_SAFE_PIVOT = 1e-8
+# A round of the factorisation tries this many rows, and takes those whose pivots are at least
+# this share of the largest.
+_TRIED, _STABLE = 160, 1e-3
 # Rounding to single precision, or to six digits in a file, leaves errors of about this size.
 _ROUNDING = 1e-5
 
@@ -119,13 +122,11 @@ def embed(
     )
     if not exact:
         numbers = _choose_landmarks(kernel, rows, weights, diagonal, rank)
-    embedding, numbers, factor = _span(kernel, rows, numbers, exact)
-    landmarks = numbers[: factor.shape[1]]
-    if np.array_equal(numbers, np.arange(rows.n_rows)):
-        return embedding, landmarks, factor
-    E = np.empty((rows.n_rows, factor.shape[1]))
-    E[numbers] = factor
-    _fill(embedding, rows, np.setdiff1d(np.arange(rows.n_rows), numbers), E)
+    embedding, landmarks, E = _span(kernel, rows, numbers, exact)
+    if len(numbers) < rows.n_rows:
+        known, E = E, np.empty((rows.n_rows, E.shape[1]))
+        E[numbers] = known
+        _fill(embedding, rows, np.setdiff1d(np.arange(rows.n_rows), numbers), E)
     if not exact and kernel.name in ("precomputed", "callable"):
         excess = np.einsum("ij,ij->i", E, E) - diagonal
         if excess.max() > 1e3 * _ROUNDING * diagonal.max():
@@ -134,8 +135,6 @@ def embed(
 
 
 def _fill(embedding: Embedding, rows: Rows, numbers: Indices, E: Matrix) -> None:
-    if len(numbers) == 0:
-        return
     # A product with the inverse is several times faster than a solve, and releases the GIL.
     inverse = lapack.dtrtri(embedding.factor, lower=True)[0].T
 
@@ -166,33 +165,53 @@ def _choose_landmarks(
 def _span(
     kernel: Kernel, rows: Rows, numbers: Indices, exact: bool
 ) -> tuple[Embedding, Indices, Matrix]:
-    """The embedding that some rows span; those rows, landmarks first; and their coordinates."""
-    K = kernel_matrix(kernel, rows, numbers)
+    """The embedding that some rows span, the numbers of its landmarks, and those rows in it."""
     pivot = _EXACT_PIVOT if exact else _NYSTROEM_PIVOT
     if kernel.name in ("precomputed", "callable"):
-        order, factor = _factorise_with_checks(K, pivot, numbers)
+        chosen, E = _factorise_with_checks(kernel_matrix(kernel, rows, numbers), pivot, numbers)
     else:
-        order, factor = _factorise(K, pivot)
-    rank, numbers = factor.shape[1], numbers[order]
-    square = factor[:rank] if factor[0, 0] > 0 else np.ones((1, 1))
-    return Embedding(kernel, anchors_of(kernel, rows, numbers[:rank]), square), numbers, factor
+        values = rows.take(numbers)
+        diagonal = kernel.diagonal(values)
+        chosen, E = _factorise(lambda i, j: kernel.between(values[i], values[j]), diagonal, pivot)
+    factor = E[chosen] if E.any() else np.ones((1, 1))
+    return Embedding(kernel, anchors_of(kernel, rows, numbers[chosen]), factor), numbers[chosen], E
 
 
-def _factorise(K: Matrix, pivot: float) -> tuple[Indices, Matrix]:
-    """An order of the rows, and their coordinates in that order, by Cholesky. Overwrites K."""
-    diagonal = K.diagonal().copy()
-    tol = pivot * max(diagonal.max(), 0.0)
-    # Without pivoting it is twice as fast, fails early, and leaves the upper triangle alone.
-    failed = lapack.dpotrf(K.T, lower=False, clean=False, overwrite_a=True)[1]
-    if not failed and K.diagonal().min() ** 2 > max(tol, _SAFE_PIVOT * diagonal.max()):
-        for i in range(len(K)):
-            K[i, i + 1 :] = 0.0
-        return np.arange(len(K)), K
-    np.fill_diagonal(K, diagonal)
-    factor, pivots, rank, _ = lapack.dpstrf(K.T, tol, lower=True, overwrite_a=True)
-    if rank == 0:
-        return np.arange(len(K)), np.zeros((len(K), 1))
-    return pivots.astype(np.int64) - 1, np.tril(factor[:, :rank])
+def _factorise(
+    entries: Callable[[Indices, Indices], Matrix], diagonal: Vector, pivot: float
+) -> tuple[Indices, Matrix]:
+    """Pivot rows, and E with EEᵀ = K, by randomly pivoted Cholesky.
+
+    Unlike LAPACK's, it reads only the entries that the rank needs, and is shared among threads.
+    """
+    n, rng, chosen = len(diagonal), np.random.default_rng(0), np.empty(0, np.int64)
+    E, left, tol = np.zeros((n, n)), diagonal.copy(), pivot * max(diagonal.max(), 0.0)
+    waiting = np.ones(n, np.bool_)
+
+    def extend(rows: Indices, new: Indices, known: Matrix, inverse: Matrix) -> None:
+        rank = known.shape[1]
+        columns = (entries(rows, new) - E[rows, :rank] @ known.T) @ inverse
+        E[rows, rank : rank + len(new)] = columns
+        left[rows] -= np.einsum("ij,ij->i", columns, columns)
+
+    while (largest := left.max()) > tol:
+        keys = left / rng.exponential(size=n)
+        keys[left.argmax()] = np.inf
+        tried = np.argsort(-keys)[: min(_TRIED, np.count_nonzero(left > 0))]
+        known = E[tried, : len(chosen)]
+        corner = entries(tried, tried) - known @ known.T
+        root, order, count, _ = lapack.dpstrf(corner, max(tol, _STABLE * largest), lower=True)
+        if count == 0:
+            break
+        taken, root = order[:count] - 1, np.tril(root[:count, :count])
+        new = tried[taken]
+        E[new, len(chosen) : len(chosen) + count], left[new], waiting[new] = root, 0.0, False
+        inverse, rest = lapack.dtrtri(root, lower=True)[0].T, np.flatnonzero(waiting)
+        parts = [rest[first : first + 128] for first in range(0, len(rest), 128)]
+        parallel_map(partial(extend, new=new, known=known[taken], inverse=inverse), parts)
+        chosen = np.concatenate([chosen, new])
+    chosen = chosen if len(chosen) else np.zeros(1, np.int64)
+    return chosen, np.ascontiguousarray(E[:, : len(chosen)])
 
 
 def _factorise_with_checks(K: Matrix, pivot: float, numbers: Indices) -> tuple[Indices, Matrix]:
@@ -204,16 +223,14 @@ def _factorise_with_checks(K: Matrix, pivot: float, numbers: Indices) -> tuple[I
             f"column {i}. Use (K + K.T) / 2 if that is meant."
         )
     probe = np.random.default_rng(0).standard_normal(len(K)) / np.sqrt(len(K))
-    for attempt, tol in enumerate((pivot, 10 * _ROUNDING)):
-        order, factor = _factorise(K.copy(), tol)
-        error = (K @ probe)[order] - factor @ (probe[order] @ factor)
-        if attempt or np.abs(error).max() <= _ROUNDING * size:
-            break
-        # Either rounding has upset the small pivots, or the matrix is no kernel.
-        values = eigvalsh(K)
-        if values[0] < -_ROUNDING * size * np.sqrt(len(K)):
-            raise _not_semidefinite(f"it has the eigenvalue {values[0]:.3g}")
-    return order, factor
+    factorise = partial(_factorise, lambda i, j: K[np.ix_(i, j)], K.diagonal())
+    chosen, E = factorise(pivot)
+    if np.abs(K @ probe - E @ (probe @ E)).max() <= _ROUNDING * size:
+        return chosen, E
+    # Either the matrix is no kernel, or rounding has upset its small pivots.
+    if (lowest := eigvalsh(K)[0]) < -_ROUNDING * size * np.sqrt(len(K)):
+        raise _not_semidefinite(f"it has the eigenvalue {lowest:.3g}")
+    return factorise(10 * _ROUNDING)
 
 
 def _not_semidefinite(evidence: str) -> ValueError:

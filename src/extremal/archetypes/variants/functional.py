@@ -119,7 +119,7 @@ class FunctionalArchetypes(ArchetypeModel):
         order = super()._publish(prepared, fit)
         publish_robust_weights(self, prepared, fit)
         for name in ("grid_", "curves_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self._on_grid or self.basis is not None:
             grid, curves = self._positions(prepared.data), self.archetypes_
             if self.basis is not None:

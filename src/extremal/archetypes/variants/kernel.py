@@ -10,6 +10,7 @@ from ...core.columns import Columns, describe_columns, measure_columns
 from ...core.inputs import Data
 from ...core.parameters import check_choice, check_count, check_number, is_auto
 from ...core.rows import Block, LocalRows, Rows, stack
+from ...core.text import Summary
 from ...core.types import Indices, Matrix, Seed, TableLike, Values, Vector
 from ...core.watch import Verbose, Watch
 from ..analysis import publish_robust_weights, solve_euclidean
@@ -136,7 +137,19 @@ class KernelArchetypes(ArchetypeModel):
         with self._threads():
             rows = self._checked(X, sample_weight)
             loss, lengths, mass, sums = rows.total(_score_block, chart, self._readout)
-        return explained(loss, lengths - sums @ sums / mass)
+        return explained(loss, lengths - float(sums @ sums) / mass)
+
+    def summary(self) -> Summary:
+        """The fit in a few sentences and tables, with the rows nearest to each archetype."""
+        import pandas as pd
+
+        summary, labels = super().summary(), self._row_labels
+        nearest = pd.DataFrame(
+            [rows if labels is None else labels[rows].tolist() for rows in self.nearest_rows_],
+            self.archetype_names_,
+            range(1, self.nearest_rows_.shape[1] + 1),
+        )
+        return replace(summary, tables={"Nearest rows": nearest, **summary.tables})
 
     def _require_reconstruction(self) -> None:
         self._require_fit()
@@ -229,6 +242,10 @@ class KernelArchetypes(ArchetypeModel):
     def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
         return solve_euclidean(self, prepared, watch, start)
 
+    def _lower_bound(self, prepared: Prepared, cloud: Cloud) -> float:
+        # An embedding's spectrum would cost a third of the fit, and a low rank's bounds nothing.
+        return np.nan if isinstance(prepared, Embedded) else super()._lower_bound(prepared, cloud)
+
     def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
         if not isinstance(prepared, Embedded):
             return super()._in_input_units(prepared, fit)
@@ -238,7 +255,7 @@ class KernelArchetypes(ArchetypeModel):
     def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
         order = super()._publish(prepared, fit)
         publish_robust_weights(self, prepared, fit)
-        vars(self).pop("bandwidth_", None)
+        self.__dict__.pop("bandwidth_", None)
         cloud, Z = prepared.cloud, self._working_archetypes
         self.rank_ = cloud.rows.n_columns
         distances = cloud.rows.collect(_distances, Z, cloud.centre)

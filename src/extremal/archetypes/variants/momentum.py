@@ -89,7 +89,7 @@ def _along(start: Point, end: Point, length: float) -> Point:
 @kernel
 def _step(start: Matrix, end: Matrix, length: float) -> Matrix:
     """Go `length` times the way from `start` to `end`, and bring each row back to the simplex."""
-    moved = np.empty(start.shape)
+    moved = np.empty_like(start)
     for i in range(len(moved)):
         total = 0.0
         for j in range(moved.shape[1]):

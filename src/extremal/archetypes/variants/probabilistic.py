@@ -225,7 +225,7 @@ def _single_archetype(loss: Deviance, rows: Rows) -> tuple[Vector, float]:
     columns = measure_columns(rows)
     best = columns.mean
     if loss.family == "multinomial" and columns.n_gaps:
-        # A row with gaps gives only ratios. This is Hunter's (2004) iteration for such data.
+        # A row with gaps gives only ratios. Estimate its full total, and repeat.
         for _ in range(200):
             exposures = rows.total(_exposures, best)
             best, before = columns.mean * columns.weight / np.maximum(exposures, 1e-300), best
@@ -247,7 +247,7 @@ def _deviance(block: Block, projector: LossProjector) -> float:
 
 
 def _filled(
-    loss: Any, observed: Rows, single: Vector, total: float, archetypes: Matrix, has_gaps: bool
+    loss: Deviance, observed: Rows, single: Vector, total: float, archetypes: Matrix, has_gaps: bool
 ) -> Problem:
     """The problem in which archetypes mix rows whose gaps hold their fitted values."""
     rows = observed

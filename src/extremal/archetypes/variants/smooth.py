@@ -23,6 +23,7 @@ from ..solvers.run import Run
 from ..solvers.search import resume, search
 from ..solvers.settings import Fit, Settings
 from .holding import hold
+from .hull_step import mix
 from .momentum import spread_out
 from .newton import NewtonRun, RowLoss, Sliced
 from .staging import best_start, levels_of, with_tolerance
@@ -56,7 +57,7 @@ class SmoothModel(ArchetypeModel):
         settings, problem = read_settings(self, watch), self._problem(prepared)
         if settings.k == 1:
             mixtures = Mixtures.of_matrix(problem.single[None])
-            return Fit(problem.single[None] @ problem.cloud.rows.matrix, mixtures)
+            return Fit(mix(problem.single[None], problem.cloud.rows.matrix), mixtures)
         starts = given_starts(self, prepared, settings) if start is None else [start]
         fits = [problem.finish(settings, start) for start in starts or [problem.explore(settings)]]
         return min(fits, key=lambda fit: float(fit.history["loss"][-1]))

@@ -1,9 +1,9 @@
 """The search of the variants with a loss of their own: race on a sample, refine on ever more."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ...core.threads import parallel_map
 from ..solvers.cloud import Cloud
@@ -15,8 +15,8 @@ from ..solvers.settings import Settings
 #: Makes a run on a level from mixtures of its rows, and perhaps from the run that they ended.
 Launch: TypeAlias = Callable[[Level, Mixtures, Run | None], Run]
 
-# Gains at which the worse half of the runs is dropped, and at which a sample is left.
-_HEATS = (1e-2, 1e-3)
+# Gains at which most runs are dropped, at which the winner is chosen, and a sample is left.
+_HEATS = (2e-2, 2e-3)
 _SAMPLE_TOL = 3e-4
 
 
@@ -30,11 +30,18 @@ def levels_of(settings: Settings, cloud: Cloud) -> list[Level]:
 
 
 def best_start(
-    settings: Settings, levels: list[Level], count: int, begin: Callable[[int], Run], launch: Launch
+    settings: Settings,
+    levels: list[Level],
+    count: int,
+    begin: Callable[[int], Run],
+    launch: Launch,
+    *,
+    threaded: bool = True,
 ) -> tuple[Mixtures, Run]:
     """Race `begin(0)` … `begin(count − 1)` on the first level, and refine the winner on samples.
 
-    Returns its mixtures in the rows of the last level, and its last run.
+    Returns its mixtures in the rows of the last level, and its last run. Runs whose steps are
+    mostly Python gain nothing from being `threaded`.
     """
 
     def advance(run: Run, tol: float) -> Run:
@@ -44,9 +51,10 @@ def best_start(
     def enter(number: int) -> Run | None:
         return None if number and settings.watch.expired() else advance(begin(number), _HEATS[0])
 
-    runs = sorted(filter(None, parallel_map(enter, range(count))), key=lambda run: run.loss)
-    runs = parallel_map(lambda run: advance(run, _HEATS[1]), runs[: max(2, len(runs) // 2)])
-    run = min(runs, key=lambda run: run.loss)
+    each: Callable[..., Iterable[Any]] = parallel_map if threaded else map
+    runs: list[Run] = sorted(filter(None, each(enter, range(count))), key=lambda run: run.loss)
+    finalists = each(lambda run: advance(run, _HEATS[1]), runs[: max(2, len(runs) // 3)])
+    run: Run = min(finalists, key=lambda run: run.loss)
     start = run.mixtures()
     for coarser, level in pairwise(levels):
         assert coarser.numbers is not None
