@@ -1,6 +1,7 @@
 """Fits on a real cluster of two worker processes."""
 
 import os
+import socket
 
 import dask.array as da
 import numpy as np
@@ -92,3 +93,15 @@ def test_killing_a_worker_in_mid_fit_loses_nothing(client, X, monkeypatch):
     assert victim.pid not in client.run(os.getpid, on_error="ignore").values()
     assert model.rss_ == pytest.approx(expected.rss_, rel=1e-9)
     np.testing.assert_allclose(model.compositions_.compute(), expected.transform(X), atol=1e-6)
+
+
+def test_an_address_without_a_scheduler_is_named(X, tmp_path, monkeypatch):
+    monkeypatch.setattr("extremal.files.streaming._CONNECT_SECONDS", 0.2)
+    np.save(tmp_path / "X.npy", X)
+
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(ValueError, match=r"No Dask scheduler answers at 'tcp://127\.0\.0\.1"):
+            ex.open_table(
+                tmp_path / "X.npy", scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+            )

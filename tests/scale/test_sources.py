@@ -20,6 +20,7 @@ from extremal.core import stored, warm_starts
 from extremal.core.inputs import read_input
 from extremal.core.rows import dense
 from extremal.core.sampling import draw_evenly
+from extremal.core.streamed import ChunkedRows
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
 NAMES = list("abcdefgh")
@@ -282,3 +283,25 @@ def test_files_are_streamed_without_dask(X, tmp_path):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
     np.testing.assert_allclose(np.load(tmp_path / "S.npy").sum(axis=1), np.ones(len(X)))
+
+
+@pytest.mark.parametrize(
+    "name", ["weights", "robust", "gaps", "sivm", "nmf", "fuzzy", "sparse_pca"]
+)
+def test_no_method_loads_the_rows_or_a_result_for_each(name, X, tmp_path, monkeypatch):
+    loss, spoil = METHODS[name]
+    take, fetched = ChunkedRows.take, [0]
+    monkeypatch.delattr(ex.LazyArray, "__getitem__")
+    monkeypatch.setattr(
+        ChunkedRows, "take", lambda rows, i: fetched.append(len(i)) or take(rows, i)
+    )
+
+    loss(memmap(spoil(X), tmp_path))
+
+    assert max(fetched) < len(X) / 4
+
+
+@pytest.mark.parametrize("model", ["Archetypoids", "KernelArchetypes", "Biarchetypes"])
+def test_a_method_that_cannot_stream_says_so(model, X, tmp_path):
+    with pytest.raises(ValueError, match=f"{model} cannot stream"):
+        getattr(ex, model)(3).fit(memmap(X, tmp_path))

@@ -99,12 +99,14 @@ class Recipe:
     ) -> Block:
         size, start = values.shape[0], part.start + offset
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         elif sparse.issparse(values) and not values.has_canonical_format:
             values = values.astype(np.float64, copy=True)
             values.sum_duplicates()
-        weights = np.ones(size) if part.weights is None else part.weights[where]
-        return apply_steps(Block(values, valid_weights(weights, start), start, cache), self.steps)
+        weights = (
+            np.ones(size) if part.weights is None else valid_weights(part.weights[where], start)
+        )
+        return apply_steps(Block(values, weights, start, cache), self.steps)
 
 
 def chunk_edges(chunks: Sequence[Chunk]) -> Indices:

@@ -122,7 +122,7 @@ class _Resident:
             self._is_kept = bool(workers) and (is_there or self._n_bytes <= self._room(workers))
             if self._is_kept:
                 # Data that derive from chunks already on the workers stay where those are.
-                shares = [(None, slice(None))] if present else _shares(workers, len(self.chunks))
+                shares = _shares({None: 1} if present else workers, len(self.chunks))
                 self.chunks = self._persist(self.chunks, shares)
                 self.weights = self._persist(self.weights, shares)
         return self._is_kept

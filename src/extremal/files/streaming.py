@@ -189,7 +189,7 @@ def _open_matrix(
         column = column if column.dtype.kind in "biuf" else column.astype(object)
         weights = valid_weights(pd.to_numeric(column, errors="coerce"), name="The weight")
     labels = {name: int(column.iloc[0]) for name, column in chosen.labels.items()}
-    shape = getattr(handle(), "shape", ())
+    shape: Any = getattr(handle(), "shape", ())
     image = shape[int(options.transpose) :][:2] if len(shape) == 3 else None
     details = ["streamed", chosen.source] + ["sparse"] * (matrix.n_stored is not None)
     details += ["transposed"] * options.transpose + (
