@@ -1,0 +1,110 @@
+"""What the package declares, and what its manual says of it, agree with the code."""
+
+import ast
+import re
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import extremal as ex
+
+ROOT = Path(__file__).resolve().parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+PUBLIC = {name: getattr(ex, name) for name in ex.__all__ if name != "plot"}
+PUBLIC |= {f"plot.{name}": getattr(ex.plot, name) for name in ex.plot.__all__}
+
+
+def read(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def names_of(requirements):
+    return {re.match(r"[\w-]+", line)[0].lower().replace("_", "-") for line in requirements}
+
+
+def imported_packages():
+    for file in Path(ex.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.level == 0:
+                yield node.module.partition(".")[0]
+
+
+def test_the_dependencies_are_the_packages_that_are_imported():
+    optional = {"anndata", "dask", "distributed", "h5py", "pyarrow", "zarr"}
+    imported = set(imported_packages()) - sys.stdlib_module_names - optional - {"extremal"}
+    providers = packages_distributions()
+
+    assert names_of(providers[name][0] for name in imported) == names_of(PROJECT["dependencies"])
+
+
+def test_importing_the_package_loads_nothing_numerical():
+    program = "import sys, extremal; assert 'numpy' not in sys.modules"
+
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_changelog_opens_with_this_version():
+    assert re.search(r"^## (.+)", read("CHANGELOG.md"), re.MULTILINE)[1] == ex.__version__
+
+
+def test_ci_runs_the_test_command_of_the_readme():
+    assert re.search(r"^python .*pytest.*", read("README.md"), re.MULTILINE)[0] in read(".ci/run")
+
+
+def test_the_readme_links_every_page_and_nothing_else():
+    linked = {ROOT / target for target in re.findall(r"\]\(([^)#:]+)[#)]", read("README.md"))}
+
+    assert [path for path in linked if not path.exists()] == []
+    assert set(ROOT.glob("docs/*.md")) - linked <= {ROOT / "docs/api.md"}
+
+
+def test_the_reference_lists_every_public_name_once():
+    listed = re.findall(r"^::: extremal\.(.+)", read("docs/api.md"), re.MULTILINE)
+
+    assert sorted(listed) == sorted(PUBLIC)
+    assert [name for name, value in PUBLIC.items() if not value.__doc__] == []
+
+
+def works(call, *arguments):
+    try:
+        call(*arguments)
+    except ValueError:
+        return False
+    return True
+
+
+MODELS = [
+    name
+    for name, value in PUBLIC.items()
+    if isinstance(value, type) and ex.ArchetypeModel in value.__mro__[1:]
+]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_table_of_what_each_model_can_do_is_true(name):
+    from dask.array import from_array
+
+    X = ex.make_mixtures(1 + 9 * np.eye(3, 6), 60, noise=0.1, random_state=0)[0].round()
+    holed = np.where(np.eye(*X.shape), np.nan, X)
+    model = getattr(ex, name)(3, random_state=0)
+    parameters = model.get_params()
+
+    able = [
+        "scale" in parameters,
+        parameters.keys() >= {"delta", "robust"},
+        works(model.fit, holed),
+        works(model.fit, from_array(X, chunks=(30, -1))),
+        hasattr(model.fit(X), "coefficients_"),
+        works(model.inverse_transform, model.compositions_) and works(model.residuals, X),
+        works(ex.simplex_test, model, X, 2),
+    ]
+
+    row = re.search(rf"^\| `{name}` \|(.+)", read("docs/index.md"), re.MULTILINE)[1]
+    assert re.findall("yes|no", row) == ["yes" if answer else "no" for answer in able]
