@@ -90,7 +90,7 @@ def qhull(X, seed):
 def archetypoids(options):
     cases = {
         "planted500": (planted(500, 10, 3)[0], 3),
-        "body": (standardise(load(options.data, "body"))[:500], 5),
+        "body": (standardise(load(options.data, "body"))[:500], 3),
         "letter": (load(options.data, "letter"), 10),
         "planted100000": (planted(100_000, 20, 5)[0], 5),
     }

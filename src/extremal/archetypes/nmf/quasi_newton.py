@@ -86,7 +86,9 @@ class QuasiNewton:
         """Take one step with a backtracking line search. Returns whether it gained anything."""
         old, floor = self.survey, self.problem.floor
         gradient = old.gradient(weight)
-        free = np.ones(old.H.shape) if floor is None else 1.0 * ((floor < old.H) | (gradient < 0))
+        free = np.ones_like(old.H)
+        if floor is not None:
+            free[(old.H <= floor) & (gradient >= 0)] = 0.0
         direction = _direction(
             old.H, old.overlaps, gradient, free, self._changes, self._count, weight
         )
