@@ -4,8 +4,10 @@ The files are generated in the data folder on the first run, and take 6 GB.
 """
 
 import os
+import sys
 import threading
 import time
+import warnings
 from collections import Counter
 from contextlib import contextmanager
 from statistics import median
@@ -159,7 +161,7 @@ def two_workers(folder):
         silence_logs=50,
     )
     with started, Client(started) as client:
-        fit(mapped_chunks(planted_file(folder, N_MEDIUM), 2 * CHUNK))
+        fit(mapped_chunks(planted_file(folder, N_MEDIUM), 2 * CHUNK), tol=0.01)
         yield client
 
 
@@ -175,40 +177,45 @@ def mapped_chunks(path, n):
 
 
 def cluster(folder):
-    import dask.array as da
-
-    path, records, loopback = planted_file(folder, N_LARGE), [], []
+    warnings.filterwarnings("ignore", ".*still improving")
+    path, records, loopback = planted_file(folder, N_MEDIUM), [], []
 
     def note_traffic(_):
         loopback.append(psutil.net_io_counters(pernic=True)["lo"].bytes_sent)
 
     with two_workers(folder) as client:
-        inputs = [(f"Dask array, {n:,} rows", mapped_chunks(path, n)) for n in (10**6, 4 * 10**6)]
-        for n in (N_MEDIUM, N_LARGE):
+        print(f"\nOverhead: {1e3 * task_overhead(client):.2f} ms per task", flush=True)
+        inputs = [(f"Dask array, {n:,} rows", mapped_chunks(path, n)) for n in (500_000, N_MEDIUM)]
+        for n in (500_000, N_MEDIUM):
             table = ex.open_table(planted_file(folder, n), scheduler=client)
             inputs.append((f".npy, {n:,} rows", table))
         for name, X in inputs:
             loopback.clear()
             with passes(note_traffic):
-                record, log = measure(name, X)
+                record, log = measure(name, X, max_iter=3, n_init=1)
             note_traffic(None)
             moved = np.diff(loopback)
             commonest = Counter(task for task, _ in log if task != "fetch").most_common(1)[0][0]
             each = [size for size, (task, _) in zip(moved, log, strict=True) if task == commonest]
-            del record["own memory, MB"]
             records.append(
-                record | {"kB per pass": median(each) / 1e3, "MB in all": moved.sum() / 1e6}
+                {"input": name, "seconds": record["seconds"], "passes": record["passes"]}
+                | {"kB per pass": median(each) / 1e3, "MB in all": moved.sum() / 1e6}
             )
-        print_table("Two workers; all bytes on the loopback interface", records)
+            print(records[-1], file=sys.stderr, flush=True)
+        print_table("Three iterations on two workers; all bytes on the loopback interface", records)
 
-        # Chunks that lie on alternate workers cannot be grouped, so each is a task.
-        count, workers = 200, list(client.nthreads())
-        blocks = [da.full((1, P), i).persist(workers=[workers[i % 2]]) for i in range(count)]
-        rows = read_input(da.concatenate(blocks).persist()).rows
-        with passes() as log:
-            for _ in range(4):
-                rows.total(len)
-        print(f"\nOverhead: {1e3 * median(s for _, s in log) / count:.2f} ms per task")
+
+def task_overhead(client, count=100):
+    """Seconds per task in a pass over one-row chunks, which alternate between the workers."""
+    import dask.array as da
+
+    workers = list(client.nthreads())
+    blocks = [da.full((1, P), i).persist(workers=[workers[i % 2]]) for i in range(count)]
+    rows = read_input(da.concatenate(blocks).persist()).rows
+    with passes() as log:
+        for _ in range(4):
+            rows.total(len)
+    return median(seconds for _, seconds in log) / count
 
 
 def failure(folder):
