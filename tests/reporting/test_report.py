@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_iris
 
 import extremal as ex
+from extremal.cli.entry import main
 from extremal.core.lazy import LazyArray
 from extremal.reporting import contents
 
@@ -127,6 +128,15 @@ def test_a_fit_on_components_is_told_in_the_original_columns(read, table):
     scores = np.linalg.svd(table.values - table.values.mean(), full_matrices=False)[0][:, :2]
     model = ex.ArchetypalAnalysis(3, random_state=0).fit(scores)
     text = read(model, scores, profiles=ex.profiles(model, table.values))
+    assert "highest in petal length (cm)" in text
+
+
+def test_a_saved_model_with_preprocessing_is_reported_from_raw_rows(read, table, tmp_path):
+    table.values.to_csv(tmp_path / "iris.csv", index=False)
+    line = ["fuzzy", tmp_path / "iris.csv", "--clusters", 3, "--pcs", 2, "--out", tmp_path / "out"]
+    assert not main(list(map(str, line)))
+    text = read(ex.load(tmp_path / "out" / "model.npz"), table)
+    assert "In the original columns" in text
     assert "highest in petal length (cm)" in text
 
 

@@ -19,6 +19,7 @@ from ..core.types import Frame
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "\xa0\x00]*[-=+@＝＋－＠])|^(?=[\t\r])""")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_ORDINARY = re.compile(r'[A-Za-z0-9][^",;\t\r\n]*')
 _CELLS_AT_ONCE = 200_000
 
 
@@ -104,6 +105,8 @@ def _column(column: Any) -> Any:
 
 def _cell(value: object) -> str:
     text = "" if value is None else str(value)
+    if _ORDINARY.fullmatch(text):
+        return text
     if not isinstance(value, Real) and not _NUMBER.fullmatch(text):
         text = _FORMULA.sub("'", text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -119,7 +119,7 @@ def compositions(
     order : "auto", "pc1", "angle", "cluster", "largest" or None
         Sort the rows by the first principal component of their shares, by their angle in the
         first two, by complete-linkage clustering of their centred log-ratios, or by their
-        largest share. None keeps the order of the data. "auto" is "pc1" up to four
+        largest share. None keeps the order of the data. "auto" is "pc1" up to three
         archetypes, and "largest" beyond.
     by : a category for each row, or the name of a column of `X`, optional
         Keep the rows of each category together.
@@ -242,7 +242,7 @@ def _principal_curve(shares: Matrix) -> Matrix:
 def _ordered(shares: Matrix, order: Order) -> Indices:
     if order is None or len(shares) < 2:
         return np.arange(len(shares))
-    if order == "largest" or (order == "auto" and shares.shape[1] > 4):
+    if order == "largest" or (order == "auto" and shares.shape[1] > 3):
         return np.lexsort((-shares.max(axis=1), shares.argmax(axis=1)))
     if order == "cluster":
         if len(shares) > _MOST_CLUSTERED:

@@ -9,7 +9,6 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Ellipse
-from matplotlib.patheffects import withStroke
 from scipy.spatial import ConvexHull
 
 from ..archetypes.variants.directional import DirectionalArchetypes
@@ -80,8 +79,10 @@ def scatter(
     >>> import extremal as ex
     >>> X = [[0, 0], [4, 0], [0, 4], [1, 1]]
     >>> model = ex.ArchetypalAnalysis(3, random_state=0).fit(X)
-    >>> ex.plot.scatter(model, X, draw=False).loc["A3"].tolist()
-    ['archetype', 4.0, 0.0]
+    >>> ex.plot.scatter(model, X, draw=False).tail(2)
+             kind    x    y
+    A2  archetype  0.0  4.0
+    A3  archetype  4.0  0.0
     """
     if isinstance(model, SparsePCA) and not residuals:
         return _scores(model, X, columns, color, rows, ax, draw)
@@ -282,14 +283,14 @@ def _finish(
     inside = short[0] == "1" and max(map(len, short)) < 3 and not small
     size = 30 if small else 170 if inside else 130
     canvas.dots(corners, s=size, c=palette, edgecolors=INK, linewidths=1, zorder=4)
-    halo = [withStroke(linewidth=2.5, foreground="white")]
+    patch = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.8}
     for name, corner, (x, y), color in zip(short, corners, places, palette, strict=True):
         if inside:
             canvas.write(name, corner, color=ink_on(color), fontsize=7, zorder=5)
             continue
         side = "center" if len(name) < 8 else ["left", "center", "right"][int(2.99 * x)]
         offset = {"left": -6, "center": 0, "right": 6}[side], 12 if y > 0.4 else -13
-        canvas.write(name, corner, offset, ha=side, weight="bold", path_effects=halo, zorder=5)
+        canvas.write(name, corner, offset, ha=side, weight="bold", bbox=patch, zorder=5)
     # Unlike margins, these limits survive a fixed aspect.
     canvas.ax.update_datalim([low - spans * [0.03, 0.08], high + spans * [0.03, 0.08]])
     canvas.ax.margins(0.02)
