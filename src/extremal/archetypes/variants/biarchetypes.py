@@ -34,8 +34,6 @@ from .staging import best_start, levels_of, with_tolerance
 from .two_sided import TwoSidedRun
 
 _STARTS = 6
-# In units of `Cloud.work`.
-_WORTH_THREADS = 1e6
 
 
 class Biarchetypes(ArchetypeModel):
@@ -198,8 +196,7 @@ def _explore(settings: Settings, cloud: Cloud, c: int) -> TwoSidedRun:
         return _with_columns(first, start, columns, np.asarray(choose(columns, c, rng)))
 
     count = settings.n_starts or _STARTS
-    threaded = first.work(settings.k) > _WORTH_THREADS
-    start, run = best_start(settings, levels, count, enter, _continue, threaded=threaded)
+    start, run = best_start(settings, levels, count, enter, _continue)
     return _continue(levels[-1], start, run)
 
 

@@ -141,7 +141,7 @@ class ProbabilisticArchetypes(SmoothModel):
                 break
             assert fit.mixtures is not None
             centre, total = old.cloud.centre, old.cloud.total
-            problem = _filled(old.loss, old.observed, centre, total, fit.archetypes, True)
+            problem = _filled(_loss_of(prepared), old.observed, centre, total, fit.archetypes, True)
             left = replace(settings, max_iter=settings.max_iter - fit.n_iter)
             new, before = problem.finish(left, fit.mixtures), fit.history["loss"][-1]
             if new.history["loss"][-1] >= before:

@@ -28,7 +28,8 @@ from .momentum import spread_out
 from .newton import NewtonRun, RowLoss, Sliced
 from .staging import best_start, levels_of, with_tolerance
 
-_STARTS = 4
+# The automatic number of starts; but two are enough if their losses differ by less than this.
+_STARTS, _AGREEMENT = 4, 1e-3
 # Projected gradient cannot leave the edge of a likelihood's domain, so it starts this far in.
 _INWARDS = 0.1
 
@@ -95,10 +96,11 @@ class Problem:
             assert start is not None
             return self._launch(settings, levels[0], start)
 
-        count = settings.n_starts or _STARTS
-        return best_start(
-            settings, levels, count, begin, lambda level, B, _: self._launch(settings, level, B)
-        )[0]
+        def launch(level: Level, start: Mixtures, after: Run | None) -> Run:
+            return self._launch(settings, level, start)
+
+        count, agreement = (settings.n_starts, 0.0) if settings.n_starts else (_STARTS, _AGREEMENT)
+        return best_start(settings, levels, count, begin, launch, agreement=agreement)[0]
 
     def finish(self, settings: Settings, start: Mixtures | Matrix) -> Fit:
         """One run on all rows."""

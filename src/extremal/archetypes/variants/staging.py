@@ -18,6 +18,8 @@ Launch: TypeAlias = Callable[[Level, Mixtures, Run | None], Run]
 # Gains at which most runs are dropped, at which the winner is chosen, and a sample is left.
 _HEATS = (2e-2, 2e-3)
 _SAMPLE_TOL = 3e-4
+# In units of `Cloud.work`: below this, a step is mostly Python, which threads only slow down.
+_WORTH_THREADS = 1e6
 
 
 def levels_of(settings: Settings, cloud: Cloud) -> list[Level]:
@@ -36,12 +38,12 @@ def best_start(
     begin: Callable[[int], Run],
     launch: Launch,
     *,
-    threaded: bool = True,
+    agreement: float = 0.0,
 ) -> tuple[Mixtures, Run]:
     """Race `begin(0)` … `begin(count − 1)` on the first level, and refine the winner on samples.
 
-    Returns its mixtures in the rows of the last level, and its last run. Runs whose steps are
-    mostly Python gain nothing from being `threaded`.
+    Returns its mixtures in the rows of the last level, and its last run. If the first two runs
+    end within the share `agreement` of each other, no more are begun.
     """
 
     def advance(run: Run, tol: float) -> Run:
@@ -51,8 +53,12 @@ def best_start(
     def enter(number: int) -> Run | None:
         return None if number and settings.watch.expired() else advance(begin(number), _HEATS[0])
 
+    threaded = levels[0].cloud.work(settings.k) > _WORTH_THREADS
     each: Callable[..., Iterable[Any]] = parallel_map if threaded else map
-    runs: list[Run] = sorted(filter(None, each(enter, range(count))), key=lambda run: run.loss)
+    runs: list[Run] = list(filter(None, each(enter, range(min(count, 2)))))
+    if abs(runs[0].loss - runs[-1].loss) >= agreement * runs[0].loss:
+        runs += filter(None, each(enter, range(2, count)))
+    runs.sort(key=lambda run: run.loss)
     finalists = each(lambda run: advance(run, _HEATS[1]), runs[: max(2, len(runs) // 3)])
     run: Run = min(finalists, key=lambda run: run.loss)
     start = run.mixtures()
