@@ -2,6 +2,7 @@
 
 import warnings
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn import datasets
@@ -12,7 +13,7 @@ from .harness import arguments, load, planted, print_table, standardise, timed, 
 
 NOISES = 0.02, 0.05, 0.1, 0.2, 0.3
 # Data set: the k of the bootstrap, and the resamples that ParTIpy is given.
-TIMED = {"pbmc": (8, 100), "letter": (10, 10)}
+TIMED = {"pbmc": (8, 100), "letter": (10, 4)}
 
 
 def path_of(X, seed=0, counts=10):
@@ -158,20 +159,23 @@ def partipy_fit(X, k, seed):
     partipy.AA(n_archetypes=k, seed=seed).fit(X.astype(np.float32))
 
 
+def brief_workers():
+    """ParTIpy's worker processes last from the warm-up to the timed call, and not much longer."""
+    return joblib.parallel_config("loky", idle_worker_timeout=5)
+
+
 def partipy_path(X, last, seed):
     import partipy
 
-    counts = list(range(2, last + 1))  # It refuses k = 1.
-    partipy.compute_selection_metrics(annotated(X), n_archetypes_list=counts, seed=seed)
+    counts = list(range(2, last + 1))  # Its default range starts at 2.
+    with brief_workers():
+        partipy.compute_selection_metrics(annotated(X), n_archetypes_list=counts, seed=seed)
 
 
 def partipy_bootstrap(X, k, count, seed):
-    import joblib
     import partipy
-    from threadpoolctl import threadpool_limits
 
-    # These workers end with the call, and inherit the code that the warm-up compiled.
-    with joblib.parallel_config("multiprocessing"), threadpool_limits(1):
+    with brief_workers():
         partipy.compute_bootstrap_variance(annotated(X), count, [k], seed=seed)
 
 
@@ -191,7 +195,7 @@ def speed(options):
                 (k, count),
                 partipy_bootstrap,
                 (k, count),
-                (3, 2),
+                (3, 8),
             ),
         }
         if count < 100:
@@ -207,7 +211,9 @@ def speed(options):
             records.append({"data": name, "job": job, "extremal, s": seconds})
             if not options.no_peers:
                 other, failure = peer(theirs, X, *args, warm_up=(small, *warm_up))
-                records[-1] |= {"ParTIpy, s": failure or other, "ratio": other / seconds}
+                records[-1]["ParTIpy, s"] = failure or other
+                if not failure or failure.startswith("over"):
+                    records[-1]["ratio"] = other / seconds
     print_table("Speed", records)
 
 

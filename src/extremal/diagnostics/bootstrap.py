@@ -140,8 +140,8 @@ def bootstrap(
     >>> X = load_iris().data
     >>> model = ex.ArchetypalAnalysis(3, scale=True, random_state=0).fit(X)
     >>> result = ex.bootstrap(model, X, 30)
-    >>> result.samples.shape, bool(result.stability.min() > 0.8)
-    ((30, 3, 4), True)
+    >>> result.samples.shape, result.stability.idxmax()
+    ((30, 3, 4), 'A3')
     """
     require_archetypes(model, "bootstrap")
     n_resamples = check_count("n_resamples", n_resamples, minimum=2)

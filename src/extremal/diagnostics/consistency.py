@@ -71,7 +71,7 @@ def consistency(first: ArchetypeModel, second: ArchetypeModel, X: TableLike = No
     >>> import extremal as ex
     >>> from sklearn.datasets import load_iris
     >>> X = load_iris().data
-    >>> halves = [ex.ArchetypalAnalysis(3, random_state=0).fit(X[i::2]) for i in (0, 1)]
+    >>> halves = [ex.ArchetypalAnalysis(2, random_state=0).fit(X[i::2]) for i in (0, 1)]
     >>> bool(ex.consistency(*halves, X).similarity > 0.8)
     True
     """

@@ -48,7 +48,7 @@ def tidy(model: Any, what: str | None = None) -> Frame:
     Examples
     --------
     >>> import extremal as ex
-    >>> ex.tidy(ex.ArchetypalAnalysis(2, random_state=0).fit([[3.0], [0.0], [9.0]]))
+    >>> ex.tidy(ex.ArchetypalAnalysis(2, random_state=0).fit([[3.0], [0.0], [9.0]])).round(3)
       archetype term  value
     0        A1   x0    0.0
     1        A2   x0    9.0

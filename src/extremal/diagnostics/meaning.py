@@ -164,7 +164,7 @@ def profiles(model: ArchetypeModel, other: Any, *, sample_weight: Any = None) ->
     --------
     >>> import extremal as ex
     >>> model = ex.ArchetypalAnalysis(2, random_state=0).fit([[3.0], [0.0], [9.0]])
-    >>> ex.profiles(model, {"price": [5, 1, 20]})["price"].tolist()
+    >>> ex.profiles(model, {"price": [5, 1, 20]})["price"].round(3).tolist()
     [1.0, 20.0]
     """
     require_archetypes(model, "profiles")

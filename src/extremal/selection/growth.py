@@ -24,7 +24,7 @@ def fit_range(refitter: Refitter, counts: Sequence[int], watch: Watch) -> dict[i
 
     def grow(step: tuple[int, int]) -> ArchetypeModel:
         fewer, k = step
-        grown = refitter.fit(k, _grown_start(refitter, fits[fewer], k))
+        grown = refitter.fit(k, grown_start(refitter, fits[fewer], k))
         return grown if grown.rss_ < (1 - 1e-9) * fits[k].rss_ else fits[k]
 
     steps = [(fewer, k) for fewer, k in pairwise(counts) if fewer > 1]
@@ -39,7 +39,7 @@ def fit_range(refitter: Refitter, counts: Sequence[int], watch: Watch) -> dict[i
     return fits
 
 
-def _grown_start(refitter: Refitter, model: ArchetypeModel, k: int) -> Mixtures | Matrix:
+def grown_start(refitter: Refitter, model: ArchetypeModel, k: int) -> Mixtures | Matrix:
     """The model's archetypes, and badly fitted rows to make up k."""
     sample = refitter.sample(_CANDIDATES)
     _, losses, values = model._projector.project(Block(sample.values, sample.weights))

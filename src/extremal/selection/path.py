@@ -21,7 +21,7 @@ from ..core.watch import Verbose, Watch, warn
 from ..diagnostics.bootstrap import stability_of
 from ..diagnostics.results import Result
 from .corners import roundness
-from .growth import fit_range
+from .growth import fit_range, grown_start
 from .held_out import held_out_error
 from .rule import Curve, Verdict, recommend
 
@@ -78,7 +78,8 @@ class ArchetypePath(Result):
     def summary(self) -> Summary:
         """The recommendation and the table."""
         title = f"{type(self[self.suggested_k]).__name__} with k = {_listed(list(self.fits))}"
-        return Summary(title, [self.reason, *self.notes], {"Fits by k": self.table})
+        table = self.table.assign(r2=self.table["r2"].round(10) + 0.0)  # Not −2e-16 at k = 1.
+        return Summary(title, [self.reason, *self.notes], {"Fits by k": table})
 
 
 def archetype_path(
@@ -186,8 +187,13 @@ def _verdict(refitter: Refitter, fits: dict[int, ArchetypeModel], watch: Watch) 
 
     if not curve().is_decisive():
         beyond = range(counts[-1] + 1, prepared.distinct_rows(counts[-1] + 2) + 1)
-        looks = refitter.each(refitter.fit, beyond, watch, "looking beyond the range")
-        known.update(zip(beyond, looks, strict=True))
+        for k in beyond:
+            known[k] = refitter.fit(k, grown_start(refitter, known[k - 1], k) if k > 2 else None)
+        # Grown fits are quick but may gain too little, which would feign a step before them.
+        if curve().has_step_from(counts[-1] - 1):
+            fresh = refitter.each(refitter.fit, beyond, watch, "looking beyond the range")
+            for k, model in zip(beyond, fresh, strict=True):
+                known[k] = min(known[k], model, key=lambda fit: fit.rss_)
     return recommend(curve(), counts, lambda k: roundness(refitter, known[k]))
 
 

@@ -68,6 +68,10 @@ class Curve:
         """Whether larger fits are unlikely to change the verdict."""
         return max(self.steps().values(), default=0.0) >= _DECISIVE
 
+    def has_step_from(self, first: int) -> bool:
+        """Whether a step that counts lies at k = `first` or later."""
+        return any(k >= first and ratio >= _CLEAR for k, ratio in self.steps().items())
+
     def elbow(self, counts: Sequence[int]) -> int:
         """The k of `counts` whose loss lies furthest below the chord; above 1 if possible."""
         last = counts[-1]
