@@ -88,7 +88,7 @@ class QuasiNewton:
         gradient = old.gradient(weight)
         free = np.ones_like(old.H)
         if floor is not None:
-            free[(old.H <= floor) & (gradient >= 0)] = 0.0
+            free[(floor >= old.H) & (gradient >= 0)] = 0.0
         direction = _direction(
             old.H, old.overlaps, gradient, free, self._changes, self._count, weight
         )
