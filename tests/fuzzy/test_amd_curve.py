@@ -268,3 +268,8 @@ def test_unselected_starts_take_no_memory_per_row():
         tracemalloc.stop()
 
     assert peaks[1] - peaks[0] < 8 * len(X) * 4
+
+
+def test_the_column_that_leaves_no_complete_rows_is_named(example):
+    with pytest.raises(ValueError, match="most gaps, first column 'notes'"):
+        amd_curve(example.assign(notes=np.nan))

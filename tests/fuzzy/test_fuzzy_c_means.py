@@ -280,3 +280,31 @@ def test_a_tolerance_of_zero_ends_at_the_limit_of_rounding():
 def test_bad_input_is_named(X, options, message):
     with pytest.raises(ValueError, match=message):
         fit(X, **options)
+
+
+@pytest.mark.parametrize("heavy", [1e8, 1e12])
+def test_one_very_heavy_row_does_not_hide_the_other_groups(heavy):
+    X, truth = make_blobs(6000, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+
+    model = fit(X, 3, np.r_[heavy, np.ones(5999)])
+
+    assert adjusted_rand_score(truth, model.labels_) > 0.99
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_the_weights_does_not_matter(unit):
+    X, _ = ten_groups_in_fifty_columns()
+
+    model = fit(X, 10, np.full(len(X), unit), n_init=1)
+
+    np.testing.assert_allclose(model.memberships_, fit(X, 10, n_init=1).memberships_, atol=1e-5)
+
+
+def test_centres_in_the_top_columns_can_start_another_fit():
+    frame = load_iris(as_frame=True).data
+    first = fit(frame, n_top_columns=2)
+    in_all_columns = frame.groupby(first.labels_).mean()
+
+    for init in (first.cluster_centers_, first.centers_table(), in_all_columns.to_numpy()):
+        again = fit(frame, n_top_columns=2, init=init)
+        np.testing.assert_allclose(again.cluster_centers_, first.cluster_centers_, atol=1e-4)

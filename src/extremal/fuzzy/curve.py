@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.columns import check_cells
+from ..core.columns import check_cells, measure_columns, name_column
 from ..core.inputs import Data, read_input
 from ..core.parameters import check_count, draw_seed, is_auto
 from ..core.rows import Block, LocalRows, stored_cells, with_cells
@@ -142,9 +142,12 @@ def _drop_gaps(data: Data) -> tuple[Data, Indices]:
     rows = data.rows
     omitted = np.concatenate([np.empty(0, np.int64), *rows.total(_rows_with_gaps, data.names)])
     if (n_complete := rows.n_rows - len(omitted)) < 3:
+        remedy = "Add rows."
+        if len(omitted):
+            worst = name_column(measure_columns(rows).weight.argmin(), data.names)
+            remedy = f"Add rows, or leave out the columns with the most gaps, first {worst}."
         raise ValueError(
-            f"A curve needs at least 3 complete rows, but there are {n_complete}. "
-            "Add rows, or leave out the columns with the most gaps."
+            f"A curve needs at least 3 complete rows, but there are {n_complete}. {remedy}"
         )
     if not len(omitted):
         return data, omitted

@@ -10,7 +10,7 @@ from ..core.columns import check_cells
 from ..core.estimator import Estimator
 from ..core.inputs import read_input
 from ..core.parameters import check_count, draw_seed, is_auto
-from ..core.rows import Block, Rows
+from ..core.rows import Block, Rows, dense
 from ..core.text import Summary, format_number
 from ..core.threads import threads
 from ..core.types import Frame, Indices, Matrix, Seed, TableLike
@@ -41,7 +41,7 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         Use only this many columns: those of largest standard deviation before scaling.
     init : "auto" or array of shape (n_clusters, n_features), default="auto"
         "auto" draws `n_init` starts by k-means++. An array, in the input's units, is the only
-        start.
+        start; with `n_top_columns` it may hold just those, as `cluster_centers_` does.
     n_init : int, default=10
         The number of starts. The converged one with the smallest objective is kept.
     max_iter : int, optional
@@ -230,11 +230,15 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         return tags
 
     def _given_start(self, problem: Problem) -> Matrix:
-        shape = (self.n_clusters, problem.rows.n_columns)
-        if not isinstance(self.init, str):
-            given = read_input(self.init, columns=problem.data.names).rows
-            if (given.n_rows, given.n_columns) == shape:
-                centres = problem.space.enter(given.take(np.arange(given.n_rows)))
+        space, names = problem.space, problem.data.names
+        shape = (self.n_clusters, len(space.columns))
+        if self.init is not None and not isinstance(self.init, str):
+            data = read_input(self.init, columns=names and [names[j] for j in space.columns])
+            points = dense(data.rows.take(np.arange(data.rows.n_rows)))
+            if points.shape[1] == problem.rows.n_columns:
+                points = points[:, space.columns]
+            if points.shape == shape:
+                centres = space.centre(points)
                 if np.isfinite(np.vdot(centres, centres)):
                     return centres
         raise ValueError(f'init must be "auto", or finite centres in an array of shape {shape}.')

@@ -61,6 +61,7 @@ class Pool:
             uniforms = np.random.default_rng(seed).random((2, picks, TRIALS))[int(greedy)]
             if spread_centres(self._tiles, self.points, uniforms, greedy, centres, masses):
                 if picks > count:
+                    masses /= masses.sum()  # Ward's rule multiplies them, which could overflow.
                     merge_nearest(centres, masses, count)
                 return centres[masses > 0]
         return None
@@ -71,12 +72,14 @@ class _Importance:
     """Chances that go half by weight, and half by squared distance from some rough centres.
 
     So a small group that matters to the objective is in every sample, weighted down to match.
+    Every row keeps some chance, since one very heavy row could take both halves.
     """
 
     space: Space
     keep: bool
     centres: Matrix
     total_weight: float
+    n_rows: int
     total_cost: float = 0.0
 
     def costs(self, block: Block) -> Vector:
@@ -88,9 +91,8 @@ class _Importance:
 
     def chances(self, block: Block, size: int) -> Vector:
         even = block.weights / self.total_weight
-        return (
-            size / 2 * (even + (self.costs(block) / self.total_cost if self.total_cost else even))
-        )
+        far = self.costs(block) / self.total_cost if self.total_cost else even
+        return size / 2 * np.maximum(even + far, 0.5 / self.n_rows)
 
     def sketch(self, block: Block, size: int, axes: Matrix) -> Block:
         """Each row's chance, followed by its place along a few axes."""
@@ -139,7 +141,7 @@ class Ladder:
         points = space.enter(pilot.values)
         centres = Pool(points, pilot.weights).start(_PILOT_CENTRES, _SAMPLE_SEED, greedy=True)
         centres = np.unique(points, axis=0) if centres is None else centres
-        importance = _Importance(space, can_keep_tiles(rows), centres, self._weight)
+        importance = _Importance(space, can_keep_tiles(rows), centres, self._weight, self._n_rows)
         return replace(importance, total_cost=rows.total(importance.cost))
 
     def _stratified(self, size: int) -> Sample:
