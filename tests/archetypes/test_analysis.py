@@ -277,3 +277,24 @@ def test_progress_goes_to_stderr_when_asked(capsys):
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "iteration" in printed.err
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_archetype_is_left_idle_inside_the_others(seed):
+    X = mixtures(250, 2, 3, noise=0.03, seed=seed)
+
+    losses = [ArchetypalAnalysis(k, random_state=seed).fit(X).rss_ for k in (4, 5, 6)]
+
+    assert losses[0] > 1.05 * losses[1] > 1.05**2 * losses[2]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("noise", [0, 0.003])
+def test_a_type_of_one_row_among_thousands_is_found(seed, noise):
+    X = noise * np.random.default_rng(0).normal(size=(5000, 3))
+    X[:2500, 0] += 1
+    X[4000, 1] += 1
+
+    model = ArchetypalAnalysis(3, random_state=seed).fit(X)
+
+    assert model.residual_norms_[4000] < 0.1

@@ -268,3 +268,49 @@ def test_options_combine(seed, k, weighted, scale, delta, robust, share):
         assert model.score(X, sample_weight=weights) == pytest.approx(model.r2_, abs=1e-9)
     moved = fit(X * 1e-9 + 1e-5, k, **options)
     np.testing.assert_allclose((moved.archetypes_ - 1e-5) * 1e9, model.archetypes_, atol=1e-4)
+
+
+@pytest.mark.parametrize("code", [99_999, 1e9, 9.97e36])
+@pytest.mark.parametrize("options", [{}, {"scale": True}, {"robust": "huber"}])
+def test_a_robust_fit_ignores_a_code_for_a_missing_value(code, options):
+    options = {"robust": True, **options}
+    X = IRIS.copy()
+    X[3, 1] = code
+
+    model, clean = fit(X, **options), fit(np.delete(IRIS, 3, axis=0), **options)
+
+    np.testing.assert_allclose(model.archetypes_, clean.archetypes_, atol=0.1)
+    assert model.r2_ == pytest.approx(clean.r2_, abs=0.01)
+
+
+def test_labelled_divisors_and_metrics_are_matched_by_name():
+    frame = pd.DataFrame(IRIS, columns=list("abcd"))
+    spreads, metric = frame.std(), frame.cov()
+
+    for scale in (spreads[::-1], spreads[::-1].to_dict()):
+        assert fit(frame, scale=scale).rss_ == pytest.approx(fit(IRIS, scale=True).rss_)
+    reversed_metric = fit(frame, metric=metric.iloc[::-1, ::-1])
+    assert reversed_metric.rss_ == pytest.approx(fit(IRIS, metric=metric.to_numpy()).rss_)
+
+
+def test_a_new_row_with_a_gap_is_refused_under_a_full_metric():
+    with pytest.raises(ValueError, match="observed cells"):
+        fit(IRIS, metric=np.cov(IRIS.T)).transform([[np.nan, 3, 4, 1]])
+
+
+def test_a_column_in_which_known_archetypes_agree_still_counts():
+    model = ArchetypalAnalysis.from_archetypes([[1e4, 0, 0], [1e4, 1, 0]])
+
+    assert model.residual_norms([[1e4 + 50, 0.5, 0]]) == pytest.approx([50])
+    assert model.residual_norms(sparse.csr_array([[0, 0.5, 0]])) == pytest.approx([1e4])
+
+
+@pytest.mark.parametrize("options", [{}, {"robust": True, "scale": True}])
+def test_sparse_rows_may_have_a_column_far_from_zero(options):
+    offset = np.array([1e8, 0, 0, 0])
+
+    model = fit(sparse.csr_array(IRIS + offset), **options)
+
+    np.testing.assert_allclose(
+        model.archetypes_ - offset, fit(IRIS, **options).archetypes_, atol=1e-3
+    )

@@ -25,6 +25,10 @@ from .solvers.projection import Projector
 from .solvers.search import resume, search
 from .solvers.settings import Fit
 
+# Under Huber's weights one wild row could still be most of the loss, so rows this many robust
+# deviations out do not count in `rss_` and `r2_`.
+_GROSS = 15.0
+
 
 class ArchetypalAnalysis(ArchetypeModel):
     """Find the extreme types of which every row is most nearly a mixture.
@@ -134,7 +138,7 @@ class ArchetypalAnalysis(ArchetypeModel):
         Parameters
         ----------
         archetypes : array or data frame of shape (k, p)
-            They keep their order. A frame's columns and text index become the names.
+            They keep their order. A frame's columns and distinct text index become the names.
         scale : array of shape (p,), optional
             Divisors of the columns.
         metric : array of shape (p, p), optional
@@ -145,14 +149,16 @@ class ArchetypalAnalysis(ArchetypeModel):
                 "such as X.std(axis=0, ddof=1)."
             )
         data = read_input(archetypes)
-        chart = choose_coordinates(describe_columns(data.rows, data.names), scale, metric, True)
+        columns = describe_columns(data.rows, data.names)
+        chart = choose_coordinates(columns, scale, metric, True, data.names)
         points = np.array(dense(data.rows.take(np.arange(data.rows.n_rows))))
         model = cls(len(points), scale=scale, metric=metric)
         working = chart.convert(points)
         model._adopt(points, chart, working, model._projector_of(working))
         model._remember_input(replace(data, labels=None))
-        if data.labels is not None and all(isinstance(label, str) for label in data.labels):
-            model.rename(list(data.labels))
+        names = [] if data.labels is None else [x for x in data.labels if isinstance(x, str)]
+        if len(set(names)) == len(points):
+            model.rename(names)
         return model
 
     def _prepare(self, data: Data) -> Prepared:
@@ -210,9 +216,10 @@ def publish_robust_weights(model: Any, prepared: Prepared, fit: Fit) -> None:
 
 def _weigh(block: Block, projector: Projector, robust: RobustLoss, deviation: float) -> Block:
     losses = projector.project(block).losses
-    weights = np.nan_to_num(robust.weights(np.sqrt(losses) / deviation))
+    residuals = np.sqrt(losses) / deviation
+    weights = np.nan_to_num(robust.weights(residuals))
     notes = {"robust": weights, "loss": np.nan_to_num(losses)}
-    return replace(block, weights=block.weights * weights, notes=notes)
+    return replace(block, weights=block.weights * weights * (residuals < _GROSS), notes=notes)
 
 
 def _robust_weights(block: Block) -> Vector:

@@ -20,6 +20,7 @@ from .degeneracy import warn_of_degeneracy
 from .hull.spectrum import pca_bound
 from .prepared import Chart, Prepared, centred_total
 from .solvers.cloud import Cloud
+from .solvers.levels import in_span
 from .solvers.mixtures import Mixtures
 from .solvers.projection import Polytope, Projector
 from .solvers.settings import Fit
@@ -113,7 +114,12 @@ class ArchetypeModel(TransformerMixin, Estimator):
         """R² on `X`: one minus the loss over the total about the mean of `X`."""
         with self._threads():
             rows = self._chart_rows(X, sample_weight)
-            return explained(rows.total(_loss, self._projector)[0], self._total(rows))
+            loss, _, mass = rows.total(_loss, self._projector)
+            if mass == 0:
+                raise ValueError(
+                    "No row has both a positive weight and an observed value to score."
+                )
+            return explained(loss, self._total(rows))
 
     def rename(self, names: Sequence[str] | dict[str, str]) -> Self:
         """Name the archetypes in place, by a list or by a mapping from their present names."""
@@ -198,14 +204,14 @@ class ArchetypeModel(TransformerMixin, Estimator):
     def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
         """Set the fitted attributes. Returns the order in which the fit's archetypes are kept."""
         archetypes = self._in_input_units(prepared, fit)
-        order = _sorted_order(archetypes, prepared.columns.high - prepared.columns.low)
+        order = _sorted_order(archetypes)
         working, rows = fit.archetypes[order], prepared.cloud.rows
         projector = self._projector_of(working)
         compositions, norms = rows.collect(_compositions, projector)
         if rows.is_lazy:
-            loss, n_empty = rows.total(_loss, projector)
+            loss, n_empty, _ = rows.total(_loss, projector)
         else:
-            loss, n_empty = _sum_losses(norms * norms, prepared.cloud.weights)
+            loss, n_empty, _ = _sum_losses(norms * norms, prepared.cloud.weights)
         _warn_of_empty_rows(n_empty)
 
         self._adopt(archetypes[order], prepared.chart, working, projector)
@@ -228,7 +234,8 @@ class ArchetypeModel(TransformerMixin, Estimator):
     def _lower_bound(self, prepared: Prepared, cloud: Cloud) -> float:
         if prepared.columns.n_gaps:
             return 0.0
-        return min(pca_bound(cloud, len(self.archetypes_)), self.rss_)
+        k = len(self.archetypes_)
+        return min(pca_bound(in_span(cloud), k), self.rss_)
 
     def _adopt(
         self, archetypes: Matrix, chart: Chart, working: Matrix, projector: Projector
@@ -274,9 +281,11 @@ def explained(loss: float, total: float) -> float:
     return 1 - loss / total if total > 0 else float(loss == 0)
 
 
-def _sorted_order(archetypes: Matrix, ranges: Vector) -> Indices:
+def _sorted_order(archetypes: Matrix) -> Indices:
     """Lexicographic order, in which coordinates that differ by rounding alone are tied."""
-    steps = np.rint(1e6 * (archetypes - archetypes.min(axis=0)) / np.where(ranges > 0, ranges, 1.0))
+    low, high = archetypes.min(axis=0), archetypes.max(axis=0)
+    ranges = np.maximum(high - low, 1e-6 * np.abs(high))
+    steps = np.rint(1e6 * (archetypes - low) / np.where(ranges > 0, ranges, 1.0))
     keys = [row.tobytes() for row in steps.astype(">u8")]  # Big-endian bytes sort as numbers do.
     return np.array(sorted(range(len(keys)), key=keys.__getitem__))
 
@@ -291,14 +300,18 @@ def _compositions(block: Block, projector: Projector) -> tuple[Matrix, Vector]:
     return compositions, np.sqrt(losses)
 
 
-def _loss(block: Block, projector: Projector) -> tuple[float, int]:
+def _loss(block: Block, projector: Projector) -> tuple[float, int, float]:
     return _sum_losses(projector.project(block).losses, block.weights)
 
 
-def _sum_losses(losses: Vector, weights: Vector) -> tuple[float, int]:
-    """The weighted sum, and the number of rows that have no loss because they are all gaps."""
+def _sum_losses(losses: Vector, weights: Vector) -> tuple[float, int, float]:
+    """The weighted sum, the number of rows that are all gaps, and the weight of the others."""
     empty = np.isnan(losses)
-    return float(weights @ np.where(empty, 0.0, losses)), int(np.count_nonzero(empty))
+    return (
+        float(weights @ np.where(empty, 0.0, losses)),
+        int(np.count_nonzero(empty)),
+        float(weights @ ~empty),
+    )
 
 
 def _mix(block: Block, archetypes: Matrix) -> Matrix:

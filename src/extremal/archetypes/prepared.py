@@ -40,23 +40,24 @@ class Prepared:
     cloud: Cloud
     mass: float
     _known_distinct: list[int] = field(default_factory=lambda: [0], repr=False)
+    _as_given: bool = True
 
     def reweighted(self, factors: Vector) -> "Prepared":
         """The same coordinates and centre, with each row's weight multiplied by its factor."""
         rows = self.cloud.rows.derive(_multiply_weights, factors).held()
         cloud = Cloud.around(rows, self.cloud.centre, self.cloud.reach)
-        return replace(self, cloud=cloud, mass=rows.total(_mass), _known_distinct=[0])
+        return replace(
+            self, cloud=cloud, mass=rows.total(_mass), _known_distinct=[0], _as_given=False
+        )
 
     def distinct_rows(self, wanted: int) -> int:
         """How many different rows of positive weight there are, counting no further than asked."""
         if self._known_distinct[0] < wanted:
             rows = self.cloud.rows
+            # The first few rows nearly always settle it, if they are known to have weight.
+            all_weighted = self.columns.n_rows == rows.n_rows and self._as_given
             head = np.arange(min(rows.n_rows, 2 * wanted))
-            found = (
-                0
-                if self.columns.n_rows < rows.n_rows or self.mass != self.columns.total_weight
-                else len(_distinct(rows.take(head)))
-            )
+            found = len(_distinct(rows.take(head), wanted)) if all_weighted else 0
             if found < wanted:
                 found = len(_distinct(stack(rows.total(_some_distinct, wanted))))
             self._known_distinct[0] = found
@@ -77,14 +78,14 @@ def prepare_euclidean(
     plain = scale is False and metric is None
     if plain:
         rows = rows.held()
-    columns = basis = describe_columns(rows, data.names, allow_gaps=allow_gaps)
-    if robust and (scale is True or scale is np.True_ or delta > 0):
-        basis = describe_core(rows, columns, isinstance(scale, bool | np.bool_) and bool(scale))
-    chart = choose_coordinates(basis, scale, metric, rows.is_sparse)
+    columns = describe_columns(rows, data.names, allow_gaps=allow_gaps)
+    if robust:
+        columns = describe_core(rows, columns, isinstance(scale, bool | np.bool_) and bool(scale))
+    chart = choose_coordinates(columns, scale, metric, rows.is_sparse, data.names)
     if chart.shift is not None or chart.factors is not None:
         rows = chart.apply(data.rows).held()
-    centre = chart.convert(basis.mean[None])[0]
-    if basis is columns and chart.root is None:
+    centre = chart.convert(columns.mean[None])[0]
+    if chart.root is None:  # In a robust fit, this is the total as if no row were far.
         total = columns.scatter if chart.factors is None else columns.scatter * chart.factors**2
         cloud = Cloud(rows, centre, float(total.sum()), 1.0 + delta)
     else:
@@ -111,10 +112,12 @@ def _some_distinct(block: Block, wanted: int) -> list[Values]:
 
 
 def _distinct(values: Values, most: int | None = None) -> Indices:
-    """The first of each set of equal rows."""
+    """The first of each set of equal rows, leaving out rows that are all gaps."""
     firsts: dict[bytes, int] = {}
     for i in range(values.shape[0]):
         if len(firsts) == most:
             break
-        firsts.setdefault((dense(values[i : i + 1]) + 0.0).tobytes(), i)  # −0.0 + 0.0 is 0.0
+        row = dense(values[i : i + 1]) + 0.0  # −0.0 + 0.0 is 0.0
+        if row[0, 0] == row[0, 0] or not np.isnan(row).all():
+            firsts.setdefault(row.tobytes(), i)
     return np.array(list(firsts.values()), np.int64)

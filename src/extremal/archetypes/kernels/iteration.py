@@ -139,10 +139,10 @@ def step(state: State, hull: Hull, goal: Goal, SS: Matrix, SX: Matrix, offers: I
     # Where gains shrink slowly, many more like this one are to come.
     gain = abs(before - loss)
     to_come = min(max(gain / max(gauges[GAIN] - gain, 1e-300), 1.0), goal.caution)
-    calm = gain * to_come <= goal.tol * loss + goal.rounding
-    gauges[GAIN] = gain
-    gauges[LOSS] = min(loss, before)
-    gauges[CALM] = goal.patience if loss <= goal.enough else gauges[CALM] + 1 if calm else 0
+    small = goal.tol * loss + goal.rounding
+    calm = min(gauges[CALM] + 1, goal.patience - (gain * to_come > small)) if gain <= small else 0
+    gauges[LOSS], gauges[GAIN] = min(loss, before), gain
+    gauges[CALM] = goal.patience if loss <= goal.enough else calm
     for j in range(k):
         for f in range(p):
             Y[j, f] = Z[j, f] + push * (Z[j, f] - Y[j, f])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from ...core.columns import Columns
 from ...core.rows import Block, Rows, dense, with_cells
@@ -12,6 +12,10 @@ from ...core.types import Matrix, Values, Vector
 
 # Rows are used as they are unless their mean lies this many spreads from the origin.
 _TAME_OFFSET = 30.0
+_GAPS_UNDER_METRIC = (
+    "A metric that couples columns has no distance over a row's observed cells alone. "
+    "Use scale or a diagonal metric, or drop the rows with gaps."
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,12 @@ class Coordinates:
 
     def convert(self, values: Values) -> Values:
         """Some rows in working coordinates. Sparse ones stay so, if the fit's rows were."""
-        if self.shift is not None or self.root is not None:
+        if self.root is not None:
             values = dense(values)
+            if np.isnan(values).any():
+                raise ValueError(_GAPS_UNDER_METRIC)
         if self.shift is not None:
-            values = values - self.shift
+            values = _shifted(values, self.shift)
         if self.factors is not None and isinstance(values, np.ndarray):
             values = values * self.factors
         elif self.factors is not None:
@@ -57,29 +63,51 @@ class Coordinates:
         return points if self.factors is None else np.where(self.factors > 0, points, self.mean)
 
 
-def choose_coordinates(columns: Columns, scale: Any, metric: Any, is_sparse: bool) -> Coordinates:
-    """The coordinates for the `scale` and `metric` parameters. Sparse rows are not shifted."""
-    factors, root = _scale_factors(columns, scale), None
+def choose_coordinates(
+    columns: Columns, scale: Any, metric: Any, is_sparse: bool, names: list[str] | None = None
+) -> Coordinates:
+    """The coordinates for the `scale` and `metric` parameters.
+
+    Of sparse rows only the columns far from 0 are shifted, and those have next to no zeros.
+    """
+    factors, root = _scale_factors(columns, _in_column_order(scale, names)), None
     if metric is not None:
         if factors is not None:
             raise ValueError(
                 "scale and metric both define the distance. Pass only metric: to scale first, "
                 "divide its rows and columns by the divisors."
             )
-        factors, root = _metric_root(metric, len(columns.mean))
+        factors, root = _metric_root(_in_column_order(metric, names), len(columns.mean))
     if root is not None and columns.n_gaps:
-        raise ValueError(
-            "A metric that couples columns has no distance over a row's observed cells alone. "
-            "Use scale or a diagonal metric, or drop the rows with gaps."
-        )
-    spreads = columns.scatter / columns.weight
-    far = np.abs(columns.mean).max() > _TAME_OFFSET * np.sqrt(spreads.sum())
-    if is_sparse and root is None:
-        if far and factors is None:
-            factors = np.where(columns.constant, 0.0, 1.0)
-        return Coordinates(columns.mean, None, factors)
-    shifted = far or factors is not None or root is not None
-    return Coordinates(columns.mean, columns.mean if shifted else None, factors, root)
+        raise ValueError(_GAPS_UNDER_METRIC)
+    variances = columns.scatter / columns.weight
+    far = np.abs(columns.mean).max() > _TAME_OFFSET * np.sqrt(variances.sum())
+    shift = columns.mean if far or factors is not None or root is not None else None
+    if shift is not None and is_sparse and root is None:
+        shift = np.where(np.abs(shift) > _TAME_OFFSET * np.sqrt(variances), shift, 0.0)
+        shift = shift if shift.any() else None
+    return Coordinates(columns.mean, shift, factors, root)
+
+
+def _shifted(values: Values, shift: Vector) -> Values:
+    if isinstance(values, np.ndarray) or 2 * np.count_nonzero(shift) > len(shift):
+        return dense(values) - shift
+    return values - sparse.csr_array(np.ones((values.shape[0], 1))) @ sparse.csr_array(shift[None])
+
+
+def _in_column_order(value: Any, names: list[str] | None) -> Any:
+    """A dict, series or square frame that is labelled by column, in the order of the data."""
+    if names is None or not hasattr(value, "keys"):
+        return value
+    labels = list(value.keys())
+    if labels == list(range(len(labels))):
+        return value
+    places = {str(label): place for place, label in enumerate(labels)}
+    for name in names:
+        if name not in places:
+            raise ValueError(f"scale or metric has no entry for column {name!r}. Add one.")
+    array = np.asarray(list(value.values()) if isinstance(value, dict) else value)
+    return array[np.ix_(*array.ndim * [[places[name] for name in names]])]
 
 
 def _scale_factors(columns: Columns, scale: Any) -> Vector | None:

@@ -15,6 +15,9 @@ from ..solvers.projection import Polytope
 from .robust import Bisquare, RobustLoss, count_residuals, robust_deviation
 from .screening import Screen, fill_gaps
 
+# A row this many deviations out, such as a code for a missing value, would swamp the sums.
+_BEYOND_ROUNDING = 1e4
+
 
 @dataclass(frozen=True)
 class Revised:
@@ -55,7 +58,9 @@ class Revision:
         if self.robust is not None:
             deviation = self.spread * robust_deviation(rows.total(_count, self.spread))
             rows = rows.derive(_reweigh, self.robust, deviation).held()
-        total, loss = rows.total(_measure, cloud.centre)
+        total, loss, mass = rows.total(_measure, cloud.centre)
+        if mass == 0:
+            raise ValueError(f"{self.robust} gives every row the weight 0. Raise its constants.")
         return Revised(Cloud(rows, cloud.centre, total, cloud.reach), loss, deviation)
 
 
@@ -87,9 +92,10 @@ def _reweigh(block: Block, robust: RobustLoss, deviation: float) -> Block:
     residuals = block.notes["residual"] / deviation
     # Huber's weights never reach 0, and an archetype allowed to would drift to a far clump.
     trusted = core_rows(block) | (residuals < Bisquare.cutoff)
-    weights = block.weights * robust.weights(residuals)
+    weights = block.weights * robust.weights(residuals) * (residuals < _BEYOND_ROUNDING)
     return replace(block, weights=weights, notes={**block.notes, "trusted": trusted})
 
 
-def _measure(block: Block, centre: Vector) -> tuple[float, float]:
-    return sum_of_squares(block, centre), float(block.weights @ block.notes["residual"] ** 2)
+def _measure(block: Block, centre: Vector) -> tuple[float, float, float]:
+    loss = float(block.weights @ block.notes["residual"] ** 2)
+    return sum_of_squares(block, centre), loss, float(block.weights.sum())

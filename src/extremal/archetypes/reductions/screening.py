@@ -53,7 +53,9 @@ def learn_screen(rows: Rows, k: int) -> Screen:
     sample = draw_evenly(rows, 0, _SAMPLE_SIZE)
     values, weights = sample.values, sample.weights
     # With many archetypes, the share that is doubted for its shape must not hide a whole type.
-    shares = np.array([_MOST_DOUBTED, *2 * [min(_MOST_DOUBTED, 0.5 / k)]])
+    # A handful of rows has no shape to go by.
+    for_shape = min(_MOST_DOUBTED, 0.5 / k) if len(sample) >= 5 * k + 5 else 0.0
+    shares = np.array([_MOST_DOUBTED, for_shape, for_shape])
     screen = Screen(_mean(values, weights), np.empty((rows.n_columns, 0)), np.empty(0), np.empty(0))
     for refit in range(_REFITS + 2):
         distances = screen.distances(values)

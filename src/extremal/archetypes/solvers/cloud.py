@@ -1,7 +1,8 @@
 """The plain problem as solvers are given it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Cloud:
     centre: Vector
     total: float
     reach: float = 1.0
+    #: What has been computed from these rows, for the next fit on them.
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def around(cls, rows: Rows, centre: Vector, reach: float = 1.0) -> "Cloud":

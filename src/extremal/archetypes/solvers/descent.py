@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.rows import Block, Rows
+from ...core.rows import Block, Rows, block_bounds
 from ...core.types import Mask, Matrix
 from ..kernels.iteration import CALM, LOSS, PUSH, Goal, State, iterate, step, take_aim
 from ..kernels.packed import pack
@@ -16,9 +16,7 @@ from .pooled import PooledPoints
 from .projection import cached_supports
 from .run import CALM_NEEDED, Run
 
-# In units of `Cloud.work`: a pass below the first is too short to share among threads, and
-# the second takes a few hundredths of a second, which is how long Ctrl-C may have to wait.
-_SHORT_PASS = 2e6
+# In units of `Cloud.work`, a few hundredths of a second: how long Ctrl-C may have to wait.
 _BETWEEN_CHECKS = 1e8
 
 
@@ -33,6 +31,10 @@ class Descent(Run):
         super().__init__(cloud)
         k, p = len(start), cloud.rows.n_columns
         self._work = cloud.work(k)
+        rows = cloud.rows
+        self._one_block = (
+            rows.matrix is not None and len(block_bounds(rows.n_rows, rows.n_cells)) == 1
+        )
         self._pooled = PooledPoints(cloud, start)
         self._aim = Aim(np.empty((p, 2 * k)), np.empty(k), np.empty((k, k)), np.empty(k))
         self._gauges = np.array([np.inf, 0.5, 1.0, np.inf, 0.0])
@@ -61,8 +63,8 @@ class Descent(Run):
         self._gauges[CALM] = min(self._gauges[CALM], CALM_NEEDED - 1)
         n_offers = pooled.make_room()
         state = State(pooled.points, pooled.pools, self._aim, self._gauges)
-        if cloud.rows.matrix is not None and self._work < _SHORT_PASS:
-            most = min(most, 100, int(_BETWEEN_CHECKS / self._work))
+        if self._one_block:
+            most = min(most, 100, 1 + int(_BETWEEN_CHECKS / self._work))
             before, grams = np.empty(most), np.empty((most, 2, k, k))
             done = iterate(
                 state,

@@ -62,8 +62,12 @@ def in_span(cloud: Cloud) -> Cloud:
     rows = cloud.rows
     if rows.matrix is None or rows.n_rows > min(rows.n_columns / 2, _LARGEST_SPAN):
         return cloud
-    coordinates = span_coordinates(rows.matrix, cloud.centre)
-    return _moved(cloud, LocalRows(coordinates, cloud.weights, {"core": rows.collect(core_rows)}))
+    if "span" not in cloud.memo:
+        coordinates = span_coordinates(rows.matrix, cloud.centre)
+        notes = {"core": rows.collect(core_rows)}
+        cloud.memo["span"] = _moved(cloud, LocalRows(coordinates, cloud.weights, notes))
+    spanned: Cloud = cloud.memo["span"]
+    return spanned
 
 
 def in_principal_axes(cloud: Cloud, k: int) -> Cloud:

@@ -41,17 +41,21 @@ def race(settings: Settings, cloud: Cloud, budget: float) -> list[Run]:
     best = distinct(runs, FINE)
 
     chosen = settings.n_starts is not None or settings.start is not None
-    agreed = disagreement < _ROUGH
-    patience = 0 if chosen or agreed else min(_MOST_FAILURES, 8 + 200 * disagreement)
-    iterations_left = budget / cloud.work(settings.k) - sum(run.n_iter for run in runs)
+    # Starts can all agree on leaving an archetype idle inside the hull of the others.
+    crowded = best[0].loss > 1e-9 * cloud.total and _dependent(best[0].archetypes)
+    patience = 0.0 if disagreement < _ROUGH else min(_MOST_FAILURES, 4 + 400 * disagreement)
+    patience = 0.0 if chosen else max(patience, 8 * crowded)
+    allowed = budget * (1 + 10 * min(disagreement, 0.1)) / cloud.work(settings.k)
+    iterations_left = allowed - sum(run.n_iter for run in runs)
+    least_trials = 12 if crowded else 4 if disagreement > 0.02 else 0
     trials = failures = 0
-    while failures + _GENERATION <= patience and iterations_left > 0:
+    while failures + _GENERATION <= patience and (iterations_left > 0 or trials < least_trials):
         if settings.watch.expired() or best[0].loss <= settings.enough * cloud.total:
             break
         record, numbers = best[0].loss, range(trials, trials + _GENERATION)
         tried = parallel_map(partial(field.perturb, best, margin), numbers)
         best = distinct(best + tried, min(0.02 * disagreement + FINE, 5e-3))[:20]
-        improved = best[0].loss < record * (1 - min(0.05 * disagreement + FINE, 5e-3))
+        improved = best[0].loss < record * (1 - min(0.05 * disagreement + 1e-3, 5e-3))
         trials, failures = trials + _GENERATION, 0 if improved else failures + _GENERATION
         iterations_left -= sum(run.n_iter + 10 for run in tried)
     return [run for run in best if run.loss <= margin * best[0].loss]
@@ -70,6 +74,13 @@ def distinct(runs: list[Run], tie: float) -> list[Run]:
         ranked.append(runs[next(i for i in left if losses[i] <= least * (1 + 1e-6))])
         left = [i for i in left if losses[i] > least * (1 + max(tie, 1e-6))]
     return ranked
+
+
+def _dependent(points: Matrix) -> bool:
+    """Whether the points all but lie in a flat of fewer dimensions than their number allows."""
+    edges = points[1:] - points[0]
+    lengths = np.linalg.eigvalsh(edges @ edges.T)
+    return bool(lengths[0] < 1e-5 * lengths[-1])
 
 
 @dataclass(frozen=True)

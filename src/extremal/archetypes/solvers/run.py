@@ -52,7 +52,7 @@ class Run(ABC):
     @property
     def loss(self) -> float:
         """The loss of those archetypes, or an upper bound on it."""
-        return min(self.losses)
+        return max(min(self.losses), 0.0)
 
     @property
     def n_iter(self) -> int:
@@ -126,6 +126,8 @@ class Mean(Run):
         return np.array([self.cloud.centre + self._shift])
 
     def mixtures(self) -> Mixtures:
+        if self.cloud.rows.is_lazy:  # A weight for every row is too much to hold.
+            return Mixtures(np.empty((1, 0), np.int64), np.empty((1, 0)))
         weights = self.cloud.weights[None] / self._mass
         return Mixtures(np.arange(weights.size)[None], weights)
 

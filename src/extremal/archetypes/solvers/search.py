@@ -13,6 +13,7 @@ from .levels import Level, calibrated, in_principal_axes, in_span, sample_levels
 from .mixtures import Mixtures
 from .pooled import nearest_in_hull
 from .race import FINE, distinct, race
+from .rescue import rescue
 from .rounds import fit_in_rounds
 from .run import Mean, Run
 from .settings import Fit, Settings
@@ -48,8 +49,10 @@ def resume(
     else:
         points, start = start, nearest_in_hull(guess, start - cloud.centre).mixtures()
     if revision is not None:
-        return fit_in_rounds(settings, revision, cloud, points, start, None)[0]
-    return _as_fit(settings.advance(settings.solver(cloud, start, None)), cloud)
+        fit = fit_in_rounds(settings, revision, cloud, points, start, None)[0]
+    else:
+        fit = _as_fit(settings.advance(settings.solver(cloud, start, None)), cloud)
+    return replace(fit, mixtures=None) if settings.k == 1 and cloud.rows.is_lazy else fit
 
 
 def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
@@ -62,7 +65,7 @@ def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
     runs = race(settings, sketch, budget)
     for level in levels:
         cloud = first if level is coarser else in_span(level.cloud)
-        count = max(1, min(_MOST_FINALISTS, int(budget / 70 / cloud.work(settings.k))))
+        count = max(1, min(_MOST_FINALISTS, int(budget / 50 / cloud.work(settings.k))))
         runs = [
             run
             if run.cloud is cloud
@@ -75,7 +78,7 @@ def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
             runs = [run for run in runs[:2] if run.loss <= close * runs[0].loss]
         runs = distinct(parallel_map(_on_level(settings, level, levels).advance, runs), FINE)
         coarser = level
-    return _as_fit(runs[0], levels[-1].cloud)
+    return _as_fit(rescue(settings, runs[0], 10 / first.rows.n_rows), levels[-1].cloud)
 
 
 def _search_revised(settings: Settings, levels: list[Level], revision: Revision) -> Fit:
@@ -103,8 +106,8 @@ def _search_revised(settings: Settings, levels: list[Level], revision: Revision)
 
 
 def _budget(settings: Settings, levels: list[Level]) -> float:
-    """The work that a race may take: that of a hundred passes over the data, within bounds."""
-    return min(max(100 * levels[-1].cloud.work(settings.k), 6e7), 2e10)
+    """The work that a race may take: that of fifty passes over the data, within bounds."""
+    return min(max(50 * levels[-1].cloud.work(settings.k), 2e7), 1e10)
 
 
 def _on_level(settings: Settings, level: Level, levels: list[Level]) -> Settings:

@@ -11,6 +11,8 @@ from .mixtures import Mixtures
 from .run import Run, Solver
 from .starts import Start
 
+_POLISHING = 300
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -33,10 +35,17 @@ class Settings:
         """The relative gain at which to stop: 1e-4, or less where iterations cost nothing."""
         if self.tol is not None:
             return self.tol
-        return min(max((cloud.work(self.k) / 1e9) ** 2, 1e-10), 1e-4)
+        return min(max((cloud.work(self.k) / 3e8) ** 2, 1e-10), 1e-4)
 
     def advance(self, run: Run, tol: float | None = None) -> Run:
         """Continue a run within the limits, to `tol` or else to the fit's own tolerance."""
+        if tol is None and self.tol is None:
+            # The extra digits of a small problem are worth only so many iterations.
+            limit = min(self.max_iter, _POLISHING)
+            run.run(self.tolerance(run.cloud), limit, self.watch, self.enough)
+            if run.converged or run.n_iter < _POLISHING:
+                return run
+            tol = max(1e-4, 1e-9 * run.cloud.total / run.loss)
         tol = self.tolerance(run.cloud) if tol is None else tol
         return run.run(tol, self.max_iter, self.watch, self.enough)
 

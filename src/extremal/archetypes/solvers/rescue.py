@@ -1,0 +1,80 @@
+"""Put an archetype that is hardly needed on rows that a sample was too small to show."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.rows import Block, dense
+from ...core.types import Matrix, Vector
+from ..kernels.packed import squared_distances
+from .cloud import eligible_rows
+from .mixtures import Mixtures
+from .projection import Polytope
+from .run import Run
+from .settings import Settings
+
+
+def rescue(settings: Settings, run: Run, resolution: float) -> Run:
+    """Move the least needed archetype to the worst fitted row, for as long as that pays.
+
+    Rows that hold less than the share `resolution` of the total may have been overlooked, so
+    an archetype that is worth more than that is left alone, at no cost.
+    """
+    cloud = run.cloud
+    for _ in range(settings.k):
+        if not run.converged or run.loss <= max(settings.enough, 1e-12) * cloud.total:
+            break
+        idle, worth = _least_needed(run, min(run.loss, resolution * cloud.total))
+        if idle is None:
+            break
+        polytope = Polytope.of(run.archetypes)
+        worst = cloud.rows.total(_worst_row, polytope)
+        point = dense(cloud.rows.take(np.array([worst.row])))[0]
+        if cloud.rows.total(_gain_from, polytope, point) < max(worth / 2, 1e-3 * run.loss):
+            break
+        start = run.mixtures()[np.delete(np.arange(settings.k), idle)]
+        moved = settings.solver(cloud, start + Mixtures.of_rows(np.array([worst.row])), None)
+        if settings.advance(moved).loss >= run.loss * (1 - 1e-6):
+            break
+        run = moved
+    return run
+
+
+def _least_needed(run: Run, limit: float) -> tuple[int | None, float]:
+    """The archetype whose removal costs least, if that is below `limit`, and about that cost."""
+    Z, usage = run.archetypes - run.cloud.centre, np.diag(run.grams[-1][0])
+    gram = Z @ Z.T
+    size = gram.trace() / len(Z) or 1.0
+    # Nearly the distances from the flat of the others, which bound those from their hull.
+    at_least = usage * size / np.diag(np.linalg.inv(gram / size + 1 + 1e-10 * np.eye(len(Z))))
+    best, least = None, limit
+    for j in np.flatnonzero(at_least < limit).tolist():
+        worth = usage[j] * _distance_from_others(Z, j)
+        if worth < least - 1e-9 * limit:
+            best, least = j, worth
+    return best, least
+
+
+def _distance_from_others(Z: Matrix, j: int) -> float:
+    return float(Polytope.of(np.delete(Z, j, 0)).project(Block(Z[[j]], np.ones(1))).losses[0])
+
+
+@dataclass(frozen=True)
+class _Worst:
+    loss: float
+    row: int
+
+    def __add__(self, other: "_Worst") -> "_Worst":
+        return other if other.loss > self.loss * (1 + 1e-9) else self
+
+
+def _worst_row(block: Block, polytope: Polytope) -> _Worst:
+    losses = np.where(eligible_rows(block), block.weights * polytope.project(block).losses, -1.0)
+    row = int(np.argmax(losses >= losses.max() * (1 - 1e-9)))
+    return _Worst(float(losses[row]), block.start + row)
+
+
+def _gain_from(block: Block, polytope: Polytope, point: Vector) -> float:
+    """What the rows would gain if those nearer to `point` than to their fit went over to it."""
+    gains = polytope.project(block).losses - squared_distances(block.values, point)
+    return float(block.weights @ np.maximum(gains, 0.0))
