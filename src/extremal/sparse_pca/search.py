@@ -16,17 +16,10 @@ from ..core.threads import parallel_map
 from ..core.types import Indices, Matrix
 from ..core.watch import Watch
 from .covariance import Covariance
-from .kernels import (
-    EXACT,
-    Plan,
-    Problem,
-    State,
-    explore,
-    finish,
-    new_newton,
-    new_scratch,
-    new_state,
-)
+from .kernels.moves import Plan, new_scratch
+from .kernels.polishing import EXACT, new_newton
+from .kernels.state import Problem, State, new_state
+from .kernels.walk import explore, finish
 from .shortlist import Scouts, Solution, descending, shortlist_size
 from .starts import nested_variables, single_variables
 

@@ -1,0 +1,1 @@
+"""The compiled search on a shortlist of variables."""

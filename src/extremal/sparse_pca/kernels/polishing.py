@@ -1,0 +1,202 @@
+"""With the supports held, move all components together on the exact constraints."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.jit import helper
+from ...core.types import Indices, Matrix, Vector
+from .state import Problem, State, on_support, refresh
+
+#: Summed relative violations below this are rounding.
+EXACT = 2e-11
+
+
+class Newton(NamedTuple):
+    """The linearised constraints of `_project`, and the steps along them."""
+
+    jacobian: NDArray[np.float64]
+    system: Matrix
+    rows: Indices  # each pair's row in the system, or -1
+    values: Vector
+    spreads: Vector
+    step: Matrix
+    ascent: Matrix
+    origin: Matrix
+
+
+def new_newton(problem: Problem) -> Newton:
+    """Working memory for polishing."""
+    r, k = len(problem.counts), int(problem.counts.max())
+    pairs = r * (r - 1) // 2
+    return Newton(
+        np.empty((r, r, k)),
+        np.empty((pairs, pairs)),
+        np.empty((r, r), np.int64),
+        np.empty(pairs),
+        np.empty(r),
+        *np.zeros((3, r, k)),
+    )
+
+
+@helper
+def polish(
+    problem: Problem, state: State, scores: Vector, newton: Newton, tolerance: float, floor: float
+) -> tuple[float, float]:
+    """Reach the constraints, then follow the gradient along them by Barzilai–Borwein steps.
+
+    Ends when the squared step is below `tolerance`, or `floor` is out of reach.
+    """
+    r, step, ascent = len(problem.counts), newton.step, newton.ascent
+    for t in range(r):
+        refresh(problem, state, scores, t)
+    value, defect = _restore(problem, state, scores, newton)
+    if defect > EXACT:
+        return value, defect
+    reference, length = value, 1.0
+    for iteration in range(int(4 * np.log10(tolerance) ** 2)):
+        for t in range(r):
+            for slot in range(problem.counts[t]):
+                j = state.supports[t, slot]
+                step[t, slot] = state.images[t, j] / state.variances[t] - state.loadings[t, j]
+        _project(problem, state, newton, 0.0)
+        size = slope = before = bend = 0.0
+        for t in range(r):
+            for slot in range(problem.counts[t]):
+                old, new = ascent[t, slot], step[t, slot]
+                size += new * new
+                slope += state.variances[t] * new * new
+                before += state.variances[t] * old * old
+                bend += state.variances[t] * old * (old - new)
+                ascent[t, slot] = new
+                newton.origin[t, slot] = state.loadings[t, state.supports[t, slot]]
+        if size < tolerance or (iteration > 1 and value + 30 * slope < floor):
+            break
+        if iteration > 0:
+            length = length * before / bend if bend > 0 else 4 * length
+        length = min(length, 0.5 / np.sqrt(size))
+        for attempt in range(9):
+            length = length if attempt < 8 else 0.0
+            for t in range(r):
+                for slot in range(problem.counts[t]):
+                    moved = newton.origin[t, slot] + length * ascent[t, slot]
+                    state.loadings[t, state.supports[t, slot]] = moved
+                refresh(problem, state, scores, t)
+            value, defect = _restore(problem, state, scores, newton)
+            if defect <= EXACT and value >= reference * (1 - 1e-13):
+                break
+            length *= 0.25
+        if length == 0:
+            break
+        reference += 0.3 * (value - reference)
+    return value, defect
+
+
+@helper
+def _restore(problem: Problem, state: State, scores: Vector, newton: Newton) -> tuple[float, float]:
+    """Gauss–Newton steps onto the constraints. Returns the value and the defect."""
+    r = len(problem.counts)
+    normals = state.images if problem.uncorrelated else state.loadings
+    least, setbacks = np.inf, 0
+    while True:
+        value = defect = 0.0
+        for t in range(r):
+            value += state.variances[t]
+            # The size of the terms that cancel in c_st, so that weak components count too.
+            spread = 0.0
+            for slot in range(problem.counts[t]):
+                j = state.supports[t, slot]
+                spread += problem.diagonal[j] * state.loadings[t, j] ** 2
+                newton.step[t, slot] = 0.0
+            spread = np.sqrt(max(spread, state.variances[t]))
+            newton.spreads[t] = spread if problem.uncorrelated else 1.0
+            for s in range(t):
+                c = on_support(problem, state, t, normals, s)
+                defect += abs(c) / (newton.spreads[s] * newton.spreads[t])
+        setbacks += not defect < 0.7 * least
+        least = min(least, defect)
+        if defect < 1e-14 * r or setbacks > (0 if defect <= EXACT else 4):
+            return value, defect if defect == defect else np.inf
+        _project(problem, state, newton, 1.0)
+        for t in range(r):
+            size = 0.0
+            for slot in range(problem.counts[t]):
+                size += newton.step[t, slot] ** 2
+            if size > 0:
+                length = min(1.0, 0.5 / np.sqrt(size))
+                for slot in range(problem.counts[t]):
+                    state.loadings[t, state.supports[t, slot]] += length * newton.step[t, slot]
+                refresh(problem, state, scores, t)
+
+
+@helper
+def _project(problem: Problem, state: State, newton: Newton, repair: float) -> None:
+    """Change `step` least, in the metric Σλ_t‖d_t‖², so that J·step = −repair·c.
+
+    Without `repair`, the step is the gradient, and the state gets its Lagrange multipliers.
+    """
+    r, counts = len(problem.counts), problem.counts
+    normals = state.images if problem.uncorrelated else state.loadings
+    jacobian, system, rows = newton.jacobian, newton.system, newton.rows
+    values, step = newton.values, newton.step
+    size = 0
+    for t in range(r):
+        rows[t, t] = -1
+        for s in range(t):
+            c = on_support(problem, state, t, normals, s)
+            excess, length = repair * c, 0.0
+            for own, other in ((s, t), (t, s)):
+                for slot in range(counts[own]):
+                    j = state.supports[own, slot]
+                    entry = normals[other, j] - c * state.loadings[own, j]
+                    jacobian[own, other, slot] = entry
+                    excess += entry * step[own, slot]
+                    length += entry * entry
+            # Disjoint supports, above all, leave nothing to enforce.
+            binding = length > 1e-28 * (newton.spreads[s] * newton.spreads[t]) ** 2
+            rows[s, t] = rows[t, s] = size if binding else -1
+            if binding:
+                values[size] = excess
+                size += 1
+                for i in range(size):
+                    system[size - 1, i] = 0.0
+    for t in range(r):
+        for s in range(r):
+            for other in range(s + 1 if rows[t, s] >= 0 else 0):
+                if rows[t, other] >= 0:
+                    total = 0.0
+                    for slot in range(counts[t]):
+                        total += jacobian[t, s, slot] * jacobian[t, other, slot]
+                    system[rows[t, s], rows[t, other]] += total / state.variances[t]
+    _solve_definite(system, values, size)
+    for t in range(r):
+        for s in range(r):
+            multiplier = values[rows[t, s]] if rows[t, s] >= 0 else 0.0
+            if repair == 0:
+                state.multipliers[t, s] = multiplier
+            if multiplier != 0:
+                for slot in range(counts[t]):
+                    step[t, slot] -= multiplier / state.variances[t] * jacobian[t, s, slot]
+
+
+@helper
+def _solve_definite(lower: Matrix, values: Vector, size: int) -> None:
+    """Cholesky in place. A slight ridge lets constraints repeat each other."""
+    for i in range(size):
+        ridge = 1e-13 * lower[i, i]
+        for j in range(i + 1):
+            total = 0.0
+            for inner in range(j):
+                total += lower[i, inner] * lower[j, inner]
+            rest = lower[i, j] - total
+            lower[i, j] = rest * lower[j, j] if j < i else 1 / np.sqrt(max(rest, 0.0) + ridge)
+        total = 0.0
+        for j in range(i):
+            total += lower[i, j] * values[j]
+        values[i] = (values[i] - total) * lower[i, i]
+    for i in range(size - 1, -1, -1):
+        solved = values[i] * lower[i, i]
+        values[i] = solved
+        for j in range(i):
+            values[j] -= lower[i, j] * solved
