@@ -133,9 +133,10 @@ def test_reading_flags_and_standard_input(result, sites, monkeypatch):
     text = messy.to_csv(sep=";", decimal=",", index=False) + "-999;2;3;4;5;0;1\nend;x\n"
     monkeypatch.setattr("sys.stdin", TextIOWrapper(BytesIO(text.encode("utf-16"))))
     found = result("archetypes - -k 2 --exclude other --weights w --missing -999 --skip 63")
-    expected = ex.ArchetypalAnalysis(2, random_state=0).fit(sites, sample_weight=messy["w"])
+    X, weights = np.vstack([sites, [np.nan, 2, 3, 4, 5]]), [*messy["w"], 0]
+    expected = ex.ArchetypalAnalysis(2, random_state=0).fit(X, sample_weight=weights)
     assert found["n_samples"] == 61
-    np.testing.assert_allclose(found["archetypes"], expected.archetypes_, rtol=1e-3)
+    np.testing.assert_allclose(found["archetypes"], expected.archetypes_)
 
 
 def test_sparse_components_of_data_and_of_their_correlations_agree(result, sites):

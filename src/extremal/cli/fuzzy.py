@@ -41,8 +41,8 @@ def analyse(
             raise ValueError(
                 f"--init is one start with {len(start)} centres. Leave out --clusters and --seeds."
             )
-        start = start if steps is None else steps.convert(start)
-        fit = FuzzyCMeans(len(start), **options | {"init": start}).fit(X)
+        options["init"] = start if steps is None else steps.convert(start)
+        fit = FuzzyCMeans(len(start), **options).fit(X)
     else:
         if flags.seeds is not None:
             options["seeds"] = _seeds(flags.seeds)
