@@ -70,7 +70,7 @@ def photograph(report: Path, picture: Path) -> None:
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        window = browser.new_page(viewport={"width": 1200, "height": 1000})
+        window = browser.new_page(viewport={"width": 1200, "height": 950})
         window.goto(report.resolve().as_uri())
         window.screenshot(path=picture)
 
