@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from extremal import SparsePCA
+from extremal import SparsePCA, Table, score_loadings
 from extremal.core.rows import LocalRows
 from extremal.sparse_pca import covariance, sources
 
@@ -228,3 +228,23 @@ def test_the_matrix_checks_allow_rounding_and_can_be_eased(factors):
     for eased in ({"psd_tol": 0.01}, {"check": False}):
         model.fit_covariance(singular.round(2), **eased)
         assert model.objective_ == pytest.approx(exact, rel=0.01)
+
+
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize("is_sparse", [False, True])
+@pytest.mark.parametrize("shape", [(40, 8), (12, 30)])
+def test_the_weights_of_a_table_count_as_repeats(shape, is_sparse, center):
+    rng = np.random.default_rng(0)
+    X, repeats = np.maximum(rng.normal(size=shape), -0.5) + 0.5, np.arange(shape[0]) % 4
+    values = pd.DataFrame(X).astype(pd.SparseDtype(float, 0.0) if is_sparse else float)
+    table = Table(values, pd.DataFrame(index=values.index), repeats.astype(float))
+    repeated = X.repeat(repeats, axis=0)
+
+    model = SparsePCA(2, 3, center=center, random_state=0).fit(table)
+
+    plain = SparsePCA(2, 3, center=center, random_state=0).fit(repeated)
+    np.testing.assert_allclose(model.components_, plain.components_, atol=1e-7)
+    np.testing.assert_allclose(model.explained_variance_, plain.explained_variance_)
+    assert model.score(table) == pytest.approx(plain.score(repeated))
+    scores = score_loadings(plain.components_, table, center=center)
+    np.testing.assert_allclose(scores.explained_variance, plain.explained_variance_)

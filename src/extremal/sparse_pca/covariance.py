@@ -183,22 +183,27 @@ class Standard:
 
 
 class Streamed(Covariance):
-    """Σ = ZᵀZ, from passes over rows whose standardised form is Z.
+    """Σ = ZᵀWZ, from passes over rows that standardise to Z, with weights that sum to `mass`.
 
-    The offset must be the mean of what `standard.apply` returns, or zero.
+    Without `mass`, the weights are ignored. The offset must be the weighted mean of what
+    `standard.apply` returns, or zero.
     """
 
     is_streamed = True
 
-    def __init__(self, rows: Rows, standard: Standard, diagonal: Vector) -> None:
-        self.rows, self.standard, self.diagonal = rows, standard, diagonal
+    def __init__(
+        self, rows: Rows, standard: Standard, diagonal: Vector, mass: float | None = None
+    ) -> None:
+        if mass is None:
+            rows, mass = rows.derive(_unweighted).held(), rows.n_rows
+        self.rows, self.standard, self.diagonal, self.mass = rows, standard, diagonal, mass
 
     def multiply(self, vectors: Values) -> Matrix:
         height = max(1, PANEL_CELLS // len(self))
         parts = [vectors[first : first + height] for first in range(0, vectors.shape[0], height)]
         product = np.vstack([self.rows.total(_multiply_block, self.standard, v) for v in parts])
         offset = self.standard.offset
-        product -= np.outer(self.rows.n_rows * (vectors @ offset), offset)
+        product -= np.outer(self.mass * (vectors @ offset), offset)
         return product
 
     def block(self, variables: Indices) -> Matrix:
@@ -209,7 +214,7 @@ class Streamed(Covariance):
         while first < m:
             last = min(m, first + max(1, PANEL_CELLS // (m - first)))
             panel = rows.total(_panel_of_block, standard, first, last)
-            panel -= np.outer(rows.n_rows * standard.offset[first:last], standard.offset[first:])
+            panel -= np.outer(self.mass * standard.offset[first:last], standard.offset[first:])
             matrix[first:last, first:], matrix[first:, first:last] = panel, panel.T
             first = last
         return matrix
@@ -226,7 +231,16 @@ def _squared_lengths(rows: Matrix) -> Vector:
 def _standardise(block: Block, standard: Standard) -> Matrix:
     values = dense(standard.apply(block.values))
     values -= standard.offset
-    return values
+    return dense(_weighted(values, block.weights))
+
+
+def _weighted(values: Values, weights: Vector) -> Values:
+    """Each row times the root of its weight."""
+    return values if (weights == 1).all() else sparse.diags_array(np.sqrt(weights)) @ values
+
+
+def _unweighted(block: Block) -> Block:
+    return replace(block, weights=np.ones(len(block)))
 
 
 def _pick_columns(block: Block, columns: Indices) -> Block:
@@ -234,13 +248,13 @@ def _pick_columns(block: Block, columns: Indices) -> Block:
 
 
 def _multiply_block(block: Block, standard: Standard, vectors: Values) -> Matrix:
-    values = standard.apply(block.values)
+    values = _weighted(standard.apply(block.values), block.weights)
     return np.asarray(dense(vectors @ values.T) @ values)
 
 
 def _panel_of_block(block: Block, standard: Standard, first: int, last: int) -> Matrix:
-    """Rows `first` to `last` of ZᵀZ, from the diagonal on."""
-    values = standard.apply(block.values)
+    """Rows `first` to `last` of ZᵀWZ, from the diagonal on."""
+    values = _weighted(standard.apply(block.values), block.weights)
     if isinstance(values, np.ndarray):
         return np.asarray(values[:, first:last].T @ values[:, first:])
     values = values[:, first:] if first else values

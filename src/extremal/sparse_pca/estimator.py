@@ -138,7 +138,10 @@ class SparsePCA(TransformerMixin, Estimator):
         self.verbose = verbose
 
     def fit(self, X: TableLike, y: None = None) -> Self:
-        """Find the components of data with one row per sample. `y` is ignored."""
+        """Find the components of data with one row per sample. `y` is ignored.
+
+        The weights of a `Table` count as repeats of its rows.
+        """
         with threads(self.n_jobs), self._watch() as watch:
             self._fit(from_data(X, self.center, self.scale, self.ddof), watch)
         return self
@@ -361,7 +364,7 @@ def _score_block(block: Block, names: list[str] | None, *projection: Any) -> Mat
 
 
 def _squared_scores(block: Block, *projection: Any) -> float:
-    return float(np.sum(_scores_of(block, *projection) ** 2))
+    return float(np.sum(block.weights @ _scores_of(block, *projection) ** 2))
 
 
 def _predict_block(block: Block, names: list[str] | None, slopes: Matrix, mean: Vector) -> Matrix:

@@ -29,7 +29,7 @@ class Source:
     unit : the largest variance
     mean, scale : how the columns were standardised
     data : the input
-    n_samples : the number of rows, or None for a matrix
+    n_samples : the number of rows with weight, or None for a matrix
     """
 
     covariance: Covariance
@@ -61,10 +61,12 @@ def from_data(X: TableLike, center: bool, scale: bool, ddof: int) -> Source:
     if check_count("ddof", ddof, minimum=0) > 1:
         raise ValueError(f"ddof must be 1 (divide by n − 1) or 0 (divide by n); got {ddof!r}.")
     data = read_input(X)
-    n, p = data.rows.n_rows, data.rows.n_columns
+    columns = describe_columns(data.rows, data.names)
+    n, p, mass = columns.n_rows, data.rows.n_columns, columns.total_weight
     if n < 2:
         raise ValueError("A variance cannot be found from 1 sample. Give at least 2 rows.")
-    columns = describe_columns(data.rows, data.names)
+    # A Table's weights count as repeats, or as if their mean were 1: see `Columns.deviations`.
+    freedom = mass - ddof * min(mass / n, 1.0)
     deviations = columns.deviations(ddof)
     if scale and columns.constant.any():
         constant = np.flatnonzero(columns.constant)
@@ -75,11 +77,12 @@ def from_data(X: TableLike, center: bool, scale: bool, ddof: int) -> Source:
         )
     mean = columns.mean if center else np.zeros(p)
     scales = deviations if scale else np.ones(p)
-    variances = (deviations**2 + (columns.mean - mean) ** 2 * n / (n - ddof)) / scales**2
+    variances = (deviations**2 + (columns.mean - mean) ** 2 * mass / freedom) / scales**2
     unit = _largest_variance(variances)
-    divisors = scales * np.sqrt(unit * (n - ddof))
+    divisors = scales * np.sqrt(unit * freedom)
     standard = Standard.of(mean, divisors, deviations, data.rows.is_sparse)
-    return Source(Streamed(data.rows, standard, variances / unit), unit, mean, scales, data, n)
+    covariance = Streamed(data.rows, standard, variances / unit, mass)
+    return Source(covariance, unit, mean, scales, data, n)
 
 
 def from_matrix(
