@@ -12,6 +12,7 @@ from scipy.spatial import ConvexHull
 from sklearn.exceptions import ConvergenceWarning
 
 import extremal as ex
+from extremal.archetypes.solvers.starts import STARTS, Candidates
 
 
 def gaussian(n, p, seed=0):
@@ -134,10 +135,20 @@ def test_labels_scaling_sparse_rows_and_weights_of_zero(estimator):
 
 
 def test_sivm_starts_archetypal_analysis(example):
-    model = ex.ArchetypalAnalysis(3, init="sivm", n_init=1, random_state=0).fit(example)
+    model = ex.ArchetypalAnalysis(3, init="sivm", n_init=10, random_state=0).fit(example)
 
-    assert model.history_["loss"].iloc[0] == pytest.approx(16.8414, abs=1e-4)
-    assert model.rss_ < 13
+    assert model.rss_ == pytest.approx(8.4324, abs=1e-3)
+
+
+def test_sivm_starts_differ_and_take_the_farthest_row_second(example):
+    X = np.asarray(example)
+    rows = Candidates(np.arange(len(X)), X, np.ones(len(X)))
+
+    starts = [STARTS["sivm"](rows, 3, np.random.default_rng(seed)) for seed in range(20)]
+
+    assert len({frozenset(start) for start in starts}) > 10
+    for first, second, _ in starts:
+        assert second == np.linalg.norm(X - X[first], axis=1).argmax()
 
 
 @pytest.mark.parametrize(

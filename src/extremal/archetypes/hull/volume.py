@@ -61,9 +61,13 @@ def pick_rows(
     rows: Rows, k: int, anchor: Vector, *, by_distance: bool = False, watch: Watch | None = None
 ) -> Picks:
     """Choose k of at least k distinct rows, beginning with the one farthest from `anchor`."""
-    rows = rows.fork()
-    chosen = [rows.total(_farthest, anchor)]
-    origin = chosen[0].point
+    return _pick_after(rows.total(_farthest, anchor), rows, k, by_distance, watch)
+
+
+def _pick_after(
+    first: _Best, rows: Rows, k: int, by_distance: bool = False, watch: Watch | None = None
+) -> Picks:
+    rows, chosen, origin = rows.fork(), [first], first.point
     basis, heights = np.empty((0, rows.n_columns)), np.zeros(k - 1)
     flat = False
     while len(chosen) < k:
@@ -98,9 +102,12 @@ def far_point(rows: Rows, point: Vector) -> Vector:
 
 
 def simplex_volume(rows: "Candidates", k: int, rng: np.random.Generator) -> Indices:
-    """A start for archetypal analysis: SiVM, anchored at a random row."""
-    anchor = rows.points[rows.draw(1.0, [], rng)]
-    return pick_rows(LocalRows(rows.points), k, anchor).rows
+    """A start for archetypal analysis: a random row, and SiVM's picks from there on.
+
+    The row farthest from a random one would be among the same few in every start.
+    """
+    row = rows.draw(1.0, [], rng)
+    return _pick_after(_Best(0.0, row, rows.points[row]), LocalRows(rows.points), k).rows
 
 
 def _farthest(block: Block, point: Vector) -> _Best:
