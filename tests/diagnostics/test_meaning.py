@@ -1,6 +1,5 @@
 """Rows, features, profiles, names, enrichment and the summary."""
 
-import anndata
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -68,6 +67,7 @@ def test_profiles_match_rows_by_label_skip_gaps_and_share_out_categories(model, 
 
 
 def test_an_anndata_gives_its_genes_and_its_annotations(model, iris):
+    anndata = pytest.importorskip("anndata")
     cells = anndata.AnnData(iris.iloc[::-1, :4], obs=iris[["species"]][::-1].astype("category"))
 
     np.testing.assert_allclose(ex.profiles(model, cells), model.archetypes_)

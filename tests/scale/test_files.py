@@ -1,6 +1,5 @@
 """`open_table` agrees with `read_table`, and lazy results behave and are written like arrays."""
 
-import anndata
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -52,6 +51,7 @@ def test_arrays_are_opened_as_they_are_read(shape, options, X, tmp_path):
     "options", [{"exclude": "g1*", "weights": "depth"}, {"layer": "log"}, {"embedding": "pca"}]
 )
 def test_anndata_is_opened_as_it_is_read(options, X, tmp_path):
+    anndata = pytest.importorskip("anndata")
     obs = pd.DataFrame(index=[f"cell{i}" for i in range(len(X))])
     obs = obs.assign(kind=pd.Categorical(["B", "T", None] * 2000), depth=np.arange(len(X)) % 5)
     var = pd.DataFrame(index=[f"g{j}" for j in range(8)])

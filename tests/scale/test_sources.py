@@ -4,7 +4,6 @@ import pickle
 import subprocess
 import sys
 
-import anndata
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -35,6 +34,7 @@ def _stream_everything(monkeypatch):
 
 
 def annotated(X):
+    anndata = pytest.importorskip("anndata")
     obs = pd.DataFrame(index=[f"cell{i}" for i in range(X.shape[0])])
     return anndata.AnnData(X, obs=obs, var=pd.DataFrame(index=NAMES))
 
@@ -58,7 +58,7 @@ def hdf5(X, folder):
 
 def backed(X, folder):
     annotated(X).write_h5ad(folder / "X.h5ad")
-    return anndata.read_h5ad(folder / "X.h5ad", backed="r")
+    return pytest.importorskip("anndata").read_h5ad(folder / "X.h5ad", backed="r")
 
 
 def backed_sparse(X, folder):
