@@ -1,6 +1,7 @@
 """Timing, isolation of peers, data sets and tables: what all benchmarks share."""
 
 import argparse
+import contextlib
 import multiprocessing
 import os
 import resource
@@ -13,6 +14,7 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
+import psutil
 
 PEER_MEMORY = 12 * 2**30
 
@@ -75,7 +77,9 @@ def timed_peer(function, *args, warm_up, seeds=range(3), limit=60.0):
                 runs.results.append(message[1])
     except EOFError:
         runs.failure = "crashed"
-    process.kill()
+    for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            member.kill()
     process.join()
     return runs if runs.times else Runs([limit], [], runs.failure)
 

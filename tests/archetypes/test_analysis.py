@@ -298,3 +298,11 @@ def test_a_type_of_one_row_among_thousands_is_found(seed, noise):
     model = ArchetypalAnalysis(3, random_state=seed).fit(X)
 
     assert model.residual_norms_[4000] < 0.1
+
+
+def test_columns_named_by_numbers_are_matched_by_name_too():
+    frame = pd.DataFrame(IRIS, columns=[400, 410.5, "red", 2020])
+    model = fit(frame)
+
+    np.testing.assert_allclose(model.transform(frame.iloc[:, ::-1]), model.compositions_)
+    assert list(model.feature_names_in_) == ["400", "410.5", "red", "2020"]

@@ -63,4 +63,4 @@ class Estimator(BaseEstimator):
         import pandas as pd
 
         self._require_fit()
-        return pd.DataFrame(self._history).rename_axis("iteration")
+        return pd.DataFrame(vars(self).get("_history", {})).rename_axis("iteration")

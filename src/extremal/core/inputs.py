@@ -26,7 +26,7 @@ class Data:
     Attributes
     ----------
     rows : the numbers and the weights
-    names : the column names, if they are all text
+    names : the column names as text, if there are any
     labels : the row labels as a pandas index, if there are any
     library : "pandas" or "polars": the kind of frame in which to return tables
     """
@@ -93,10 +93,13 @@ def _one_per_row(weights: Any, n_rows: int) -> Any:
 
 
 def pick_columns(found: Sequence[Any], wanted: Sequence[str] | None) -> list[str] | None:
-    """The names to use from a frame whose columns are `found`; None if they are not text."""
-    is_text = [isinstance(name, str) for name in found]
-    if not all(is_text) and (wanted is None or not any(is_text)):
+    """The names to use from a frame whose columns are `found`; None if they are just 0, 1, …
+
+    Names that are not text, such as years or wavelengths, count as their spelling.
+    """
+    if list(found) == list(range(len(found))) and not set(wanted or [""]) <= set(map(str, found)):
         return None
+    found = [str(name) for name in found]
     counts = Counter(found)
     names = list(found if wanted is None else wanted)
     if missing := [name for name in names if name not in counts]:
@@ -138,7 +141,7 @@ def _from_dask(X: Any, sample_weight: Any, wanted: Sequence[str] | None) -> Data
     if nw.dependencies.is_dask_dataframe(X):
         found = X.columns.tolist()
         names = pick_columns(found, wanted)
-        X = X if names is None or names == found else X[names]
+        X = X if names is None or names == found else X.rename(columns=str)[names]
         for position, dtype in enumerate(X.dtypes.tolist()):
             if dtype.kind not in "biuf":
                 raise _not_numeric(name_column(position, X.columns), dtype)
@@ -159,7 +162,7 @@ def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> tuple[Any, list[st
     found = frame.columns.tolist()
     names = pick_columns(found, wanted)
     if names is not None and names != found:
-        frame = frame[names]
+        frame = frame.set_axis([str(name) for name in found], axis=1)[names]
     if is_sparse_frame(frame):
         return frame.sparse.to_coo(), names
     for position, dtype in enumerate(frame.dtypes.tolist()):
@@ -186,7 +189,7 @@ def _from_other_frame(frame: Any, wanted: Sequence[str] | None) -> tuple[Any, li
         frame = frame.select(names)
     types = frame.schema
     for name, dtype in types.items():
-        if not (dtype.is_numeric() or dtype == nw.Boolean):
+        if not (dtype.is_numeric() or dtype == nw.Boolean or frame[name].is_null().all()):
             raise _not_numeric(f"column {name!r}", dtype)
     if not all(dtype.is_float() for dtype in types.values()):
         frame = frame.select(nw.all().cast(nw.Float64))
@@ -219,6 +222,8 @@ def _check_shape(X: Any) -> None:
 def _as_matrix(X: Any) -> Any:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise ValueError("A LazyFrame holds no values yet. Call its collect() first.")
     if not sparse.issparse(X):
         X = np.asarray(X)
     _check_shape(X)
@@ -232,7 +237,11 @@ def _as_matrix(X: Any) -> Any:
 
 
 def _objects_to_numbers(X: Any) -> Any:
+    from pandas import isna
+
     numbers = np.empty(X.shape)
+    if X.dtype == object:
+        X = np.where(isna(X), np.nan, X)
     for column in range(X.shape[1]):
         try:
             numbers[:, column] = X[:, column]

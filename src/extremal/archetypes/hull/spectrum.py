@@ -39,25 +39,37 @@ def unexplained(cloud: Cloud, rank: int, origin: Vector | None = None) -> float:
     n, p = rows.n_rows, rows.n_columns
     if rank >= min(n, p):
         return 0.0
-    if rows.matrix is not None and n < p and n <= LARGEST_EXACT:
-        scatters, size = _scatter_of_rows(rows.matrix, cloud.weights, origin)
+    width = max(min(_GROUP_WIDTH, _MOST_PRODUCTS // p), 4 * rank, 1)
+    by_rows = rows.matrix is not None and n < p and n <= LARGEST_EXACT
+    groups = 0 if by_rows else 1 if p <= LARGEST_EXACT else -(-p // width)
+    memo = cloud.memo if origin is None else {}
+    if ("spectrum", groups) not in memo:
+        memo["spectrum", groups] = _spectrum(cloud, groups, origin)
+    variances, size = memo["spectrum", groups]
+    trailing = variances[:, : max(variances.shape[1] - rank, 0)].sum()
+    return max(float(trailing - _ROUNDING * (rank + 1) * max(size, variances.sum())), 0.0)
+
+
+def _spectrum(cloud: Cloud, groups: int, origin: Vector | None) -> tuple[Matrix, float]:
+    """The rising eigenvalues of each group's scatter, and the sum of squares behind them.
+
+    With no groups, they come from the products of rows. There are none for rows with gaps.
+    """
+    if groups == 0:
+        scatters, size = _scatter_of_rows(cloud.rows.matrix, cloud.weights, origin)
     else:
-        width = max(min(_GROUP_WIDTH, _MOST_PRODUCTS // p), 4 * rank, 1)
-        groups = 1 if p <= LARGEST_EXACT else -(-p // width)
-        mass, sums, scatters = rows.total(_moments, groups)
+        mass, sums, scatters = cloud.rows.total(_moments, groups)
         size = float(np.einsum("gii", scatters).sum())
         mean = sums / mass
-        offset = _dealt(_offset(mean, origin, float(size / mass - mean @ mean)), groups)
+        offset = _dealt(_offset(mean, origin, (size / mass - mean @ mean)), groups)
         mean = _dealt(mean, groups)
         scatters -= (mass * mean[:, :, None]) * mean[:, None]
         if origin is not None:
             scatters += (mass * offset[:, :, None]) * offset[:, None]
     if not np.isfinite(size):
-        return 0.0
+        return np.empty((1, 0)), 0.0
     shares = np.array_split(scatters, min(len(scatters), 16))
-    variances = np.concatenate(parallel_map(np.linalg.eigvalsh, shares))
-    trailing = variances[:, : max(variances.shape[1] - rank, 0)].sum()
-    return max(float(trailing - _ROUNDING * (rank + 1) * max(size, variances.sum())), 0.0)
+    return np.concatenate(parallel_map(np.linalg.eigvalsh, shares)), size
 
 
 def _offset(mean: Vector, origin: Vector | None, variance: float) -> Vector:

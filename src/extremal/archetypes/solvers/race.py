@@ -24,6 +24,8 @@ _ROUGH, FINE = 2e-3, 3e-4
 # Runs are made this many at a time, whatever the number of threads.
 _GENERATION = 4
 _MOST_FAILURES = 100
+# What starting a run costs, in the units of `Cloud.work`.
+_PER_RUN = 4e6
 
 
 def race(settings: Settings, cloud: Cloud, budget: float) -> list[Run]:
@@ -38,27 +40,37 @@ def race(settings: Settings, cloud: Cloud, budget: float) -> list[Run]:
     losses = [run.loss + (1e-6 * cloud.total or 1.0) for run in runs]
     disagreement = max(losses) / min(losses) - 1
     margin = 1.02 + min(disagreement, 0.1)
-    best = distinct(runs, FINE)
-
     chosen = settings.n_starts is not None or settings.start is not None
+    best = distinct(runs, FINE) if chosen else _improve(field, runs, disagreement, margin, budget)
+    return [run for run in best if run.loss <= margin * best[0].loss]
+
+
+def _improve(
+    field: "_Field", runs: list[Run], disagreement: float, margin: float, budget: float
+) -> list[Run]:
+    """Perturb the best runs until that stops helping, or the budget is spent."""
+    settings, cloud, best = field.settings, field.cloud, distinct(runs, FINE)
     # Starts can all agree on leaving an archetype idle inside the hull of the others.
-    crowded = best[0].loss > 1e-9 * cloud.total and _dependent(best[0].archetypes)
+    crowded = _dependent(best[0].archetypes)
+    found_once = sum(run.loss <= best[0].loss * (1 + _ROUGH) for run in runs) == 1
+    # These trials are made whatever they cost.
+    owed = 12 if crowded else 4 if found_once and disagreement > 0.02 else 0
     patience = 0.0 if disagreement < _ROUGH else min(_MOST_FAILURES, 4 + 400 * disagreement)
-    patience = 0.0 if chosen else max(patience, 8 * crowded)
-    allowed = budget * (1 + 10 * min(disagreement, 0.1)) / cloud.work(settings.k)
-    iterations_left = allowed - sum(run.n_iter for run in runs)
-    least_trials = 12 if crowded else 4 if disagreement > 0.02 else 0
+    patience = max(patience, 8 * crowded)
+    left, generation = budget * (1 + 10 * min(disagreement, 0.1)), runs
     trials = failures = 0
-    while failures + _GENERATION <= patience and (iterations_left > 0 or trials < least_trials):
-        if settings.watch.expired() or best[0].loss <= settings.enough * cloud.total:
+    while failures + _GENERATION <= patience:
+        cost = sum(_PER_RUN + run.n_iter * cloud.work(settings.k) for run in generation)
+        left -= cost
+        done = best[0].loss <= max(settings.enough, 1e-9) * cloud.total
+        if done or (left < cost and trials >= owed) or settings.watch.expired():
             break
         record, numbers = best[0].loss, range(trials, trials + _GENERATION)
-        tried = parallel_map(partial(field.perturb, best, margin), numbers)
-        best = distinct(best + tried, min(0.02 * disagreement + FINE, 5e-3))[:20]
+        generation = parallel_map(partial(field.perturb, best, margin), numbers)
+        best = distinct(best + generation, min(0.02 * disagreement + FINE, 5e-3))[:20]
         improved = best[0].loss < record * (1 - min(0.05 * disagreement + 1e-3, 5e-3))
         trials, failures = trials + _GENERATION, 0 if improved else failures + _GENERATION
-        iterations_left -= sum(run.n_iter + 10 for run in tried)
-    return [run for run in best if run.loss <= margin * best[0].loss]
+    return best
 
 
 def distinct(runs: list[Run], tie: float) -> list[Run]:

@@ -14,17 +14,17 @@ from .run import Run
 from .settings import Settings
 
 
-def rescue(settings: Settings, run: Run, resolution: float) -> Run:
+def rescue(settings: Settings, run: Run, overlooked: float) -> Run:
     """Move the least needed archetype to the worst fitted row, for as long as that pays.
 
-    Rows that hold less than the share `resolution` of the total may have been overlooked, so
-    an archetype that is worth more than that is left alone, at no cost.
+    An archetype that is worth more than `overlooked`, the gain that the search may have missed,
+    is left alone at no cost.
     """
     cloud = run.cloud
     for _ in range(settings.k):
         if not run.converged or run.loss <= max(settings.enough, 1e-12) * cloud.total:
             break
-        idle, worth = _least_needed(run, min(run.loss, resolution * cloud.total))
+        idle, worth = _least_needed(run, min(run.loss, overlooked))
         if idle is None:
             break
         polytope = Polytope.of(run.archetypes)

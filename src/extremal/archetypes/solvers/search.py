@@ -62,6 +62,8 @@ def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
     if sketch is coarser.cloud and len(levels) > 1:
         # The sketch stands in for the first level, which then has nothing to add.
         sketch, levels = calibrated(sketch, levels[:3][-1].cloud), levels[1:]
+    if sketch.rows.n_columns < first.rows.n_columns:
+        budget /= 2  # Small gains on a few principal axes say little about all the columns.
     runs = race(settings, sketch, budget)
     for level in levels:
         cloud = first if level is coarser else in_span(level.cloud)
@@ -78,7 +80,9 @@ def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
             runs = [run for run in runs[:2] if run.loss <= close * runs[0].loss]
         runs = distinct(parallel_map(_on_level(settings, level, levels).advance, runs), FINE)
         coarser = level
-    return _as_fit(rescue(settings, runs[0], 10 / first.rows.n_rows), levels[-1].cloud)
+    # A sample shows little of rows that hold less of the total than a few of its own.
+    overlooked = 4 * cloud.total / first.rows.n_rows if first is not cloud else 0.01 * runs[0].loss
+    return _as_fit(rescue(settings, runs[0], overlooked), levels[-1].cloud)
 
 
 def _search_revised(settings: Settings, levels: list[Level], revision: Revision) -> Fit:
