@@ -15,7 +15,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from extremal import FuzzyCMeans, MergedCentresWarning, amd_curve, amd_score
-from extremal.core.rows import LocalRows
 
 
 def test_score_of_known_memberships():
@@ -144,14 +143,12 @@ def test_infinities_and_too_few_rows_are_errors():
         amd_curve([[0, 1], [1, np.nan], [2, 3]], 2)
 
 
-@pytest.mark.parametrize("lazy", [False, True])
-def test_rows_with_a_gap_in_any_column_are_dropped(example, monkeypatch, lazy):
+def test_rows_with_a_gap_in_any_column_are_dropped(example):
     frame = example.assign(faint=1e-3 * np.arange(40)).set_axis([f"r{i}" for i in range(40)])
     frame.loc[["r3", "r20"], "faint"] = np.nan
     weights = pd.Series(np.arange(40) % 3 + 1, frame.index)
     options = {"n_clusters": [2, 3], "n_top_columns": 2}
     clean = amd_curve(frame.dropna(), sample_weight=weights.drop(["r3", "r20"]), **options)
-    monkeypatch.setattr(LocalRows, "is_lazy", lazy)
 
     with pytest.warns(UserWarning, match="Dropped 2 of 40 rows"):
         curve = amd_curve(frame, sample_weight=weights, **options)
@@ -159,6 +156,20 @@ def test_rows_with_a_gap_in_any_column_are_dropped(example, monkeypatch, lazy):
     assert curve.omitted_rows.tolist() == [3, 20]
     assert frame.index[curve.complete_rows].equals(frame.dropna().index)
     pd.testing.assert_frame_equal(curve.assign(2).table, clean.assign(2).table, atol=1e-4)
+
+
+def test_streamed_rows_with_gaps_keep_their_memberships_deferred(example):
+    dask_array = pytest.importorskip("dask.array")
+    X = example.to_numpy(copy=True)
+    X[[3, 20], 0] = np.nan
+    clean = amd_curve(np.delete(X, [3, 20], axis=0), 2).fits[2]
+
+    with pytest.warns(UserWarning, match="Dropped 2 of 40 rows"):
+        fit = amd_curve(dask_array.from_array(X, (15, -1)), 2).fits[2]
+
+    assert not isinstance(fit.memberships_, np.ndarray)
+    assert np.asarray(fit.memberships_) == pytest.approx(clean.memberships_, abs=1e-4)
+    assert np.asarray(fit.labels_).tolist() == clean.labels_.tolist()
 
 
 def test_top_columns_are_chosen_before_scaling(example):

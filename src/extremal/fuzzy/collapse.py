@@ -27,8 +27,8 @@ _MARGIN = 0.8
 _MOST_COLUMNS, _KRYLOV_PASSES, _KRYLOV_WIDTH = 256, 5, 12
 # Centres have merged if their squared gap is below this share of their mean squared radius.
 _MERGED = 1e-4
-# Up to this many cells, the value that a warning names is found by fitting again.
-_REFIT_CELLS = 2_000_000
+# Up to this many cells times groups, the value that a warning names is found by fitting again.
+_REFIT_WORK = 4_000_000
 
 
 class MergedCentresWarning(UserWarning):
@@ -58,7 +58,7 @@ def count_distinct(run: Run, m: float) -> int:
 def working_fuzziness(problem: Problem, counts: Sequence[int], seeds: Indices, m: float) -> float:
     """A fuzziness below `m` at which these starts keep their centres apart."""
     sure = sure_fuzziness(problem, m)
-    if problem.rows.n_rows * problem.rows.n_columns > _REFIT_CELLS:
+    if problem.rows.n_rows * problem.rows.n_columns * sum(counts) > _REFIT_WORK:
         return sure
     value = choose_fuzziness("auto", problem)
     while value > sure and not problem.watch.expired():

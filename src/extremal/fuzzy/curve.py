@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..core.columns import check_cells, measure_columns, name_column
 from ..core.inputs import Data, read_input
+from ..core.lazy import without_rows
 from ..core.parameters import check_count, draw_seed, is_auto
 from ..core.rows import Block, LocalRows, stored_cells, with_cells
 from ..core.threads import threads
@@ -106,7 +107,7 @@ def amd_curve(
             for count, own in runs.items()
         }
         if data.rows.is_lazy and len(omitted):
-            _cut_rows(fits.values(), complete_rows(data.rows.n_rows, omitted))
+            _cut_rows(fits.values(), omitted)
         _warn_if_merged(fits, problem, m, is_auto(fuzziness))
         settings = {
             "n_clusters": counts,
@@ -182,9 +183,10 @@ def _ignore_gaps(block: Block) -> Block:
     return replace(block, values=values, weights=np.where(_has_gap(block), 0.0, block.weights))
 
 
-def _cut_rows(fits: Iterable[FuzzyCMeans], complete: Indices) -> None:
+def _cut_rows(fits: Iterable[FuzzyCMeans], omitted: Indices) -> None:
     for fit in fits:
-        fit.memberships_, fit.labels_ = fit.memberships_[complete], fit.labels_[complete]
+        fit.memberships_ = without_rows(fit.memberships_, omitted)
+        fit.labels_ = without_rows(fit.labels_, omitted)
 
 
 def _check_convergence(runs: dict[int, list[Run]], watch: Watch) -> None:
