@@ -210,3 +210,29 @@ def test_the_test_for_corners_holds_its_level_and_has_power(d):
 
     assert np.mean(np.less(gaussian, 0.02)) <= 0.03
     assert max(simplex) < 0.02
+
+
+def five_corners():
+    rng = np.random.default_rng(0)
+    X = rng.dirichlet([0.5] * 5, 500) @ rng.normal(size=(5, 20))
+    return X + rng.normal(scale=0.05, size=X.shape)
+
+
+@pytest.mark.parametrize(
+    ("counts", "nearest", "advice"),
+    [([2, 4, 6, 8], 6, "add 5"), ([2, 4, 12], 12, "add 5"), (range(7, 10), 7, "below 7")],
+)
+def test_a_range_that_skips_the_best_k_names_it(counts, nearest, advice):
+    path = ex.archetype_path(ex.ArchetypalAnalysis(random_state=0), five_corners(), counts)
+
+    assert path.reason.startswith("5 archetypes")
+    assert advice in path.reason
+    assert (path.best_k, path.at_edge, list(path)) == (nearest, True, list(counts))
+
+
+def test_an_archetype_for_one_outlier_is_pointed_out():
+    X, estimator = five_corners(), ex.ArchetypalAnalysis(random_state=0)
+    assert ex.archetype_path(estimator, X, 7).notes == ()
+    X[17] += 30
+
+    assert "row 17 alone" in ex.archetype_path(estimator, X, 7).notes[0]

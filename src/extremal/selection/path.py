@@ -1,6 +1,6 @@
 """Fits over a range of k, with one table and a recommendation."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..archetypes.aic import adapted_aic, why_no_aic
 from ..archetypes.model import ArchetypeModel
+from ..archetypes.portrait import row_labels
 from ..archetypes.refitting import Refitter, require_archetypes
 from ..core.inputs import read_input
 from ..core.memory import require_memory
@@ -28,6 +29,8 @@ from .rule import Curve, Verdict, recommend
 Metric: TypeAlias = Callable[[Any, TableLike], float]
 
 _USUAL_MOST, _USUAL_FOLDS, _USUAL_RESAMPLES = 10, 5, 20
+# With this many rows for each, an archetype should have more than a slight share in several.
+_ROWS_PER_ARCHETYPE, _SLIGHT_SHARE = 10, 0.25
 _OWN_COLUMNS = {"loss", "r2", "aic", "n_iter", "converged", "held_out", "held_out_se", "stability"}
 
 
@@ -50,7 +53,7 @@ class ArchetypePath(Result):
     suggested_k : int
         A k to work with in any case: `best_k`, or else the bend of the curve.
     notes : tuple of str
-        Why a column of the table is empty.
+        Archetypes that stand for one row alone, and why a column of the table is empty.
     """
 
     table: Frame
@@ -167,10 +170,11 @@ def archetype_path(
             ConvergenceWarning,
         )
     obstacle = why_no_aic(models[0], prepared.columns)
+    no_aic = [f"There is no AIC: {obstacle}."] if obstacle else []
     return ArchetypePath(
         pd.DataFrame(columns, pd.Index(counts, name="n_archetypes")),
         fits,
-        notes=(f"There is no AIC: {obstacle}.",) if obstacle else (),
+        notes=(*_lone_rows(fits[verdict.suggested_k]), *no_aic),
         **vars(verdict),
     )
 
@@ -194,7 +198,24 @@ def _verdict(refitter: Refitter, fits: dict[int, ArchetypeModel], watch: Watch) 
             fresh = refitter.each(refitter.fit, beyond, watch, "looking beyond the range")
             for k, model in zip(beyond, fresh, strict=True):
                 known[k] = min(known[k], model, key=lambda fit: fit.rss_)
+    while (between := curve().missing_neighbour()) is not None:
+        watch.report(f"looking between the fits, at k = {between}")
+        known[between] = refitter.fit(between)
     return recommend(curve(), counts, lambda k: roundness(refitter, known[k]))
+
+
+def _lone_rows(model: ArchetypeModel) -> Iterator[str]:
+    """A sentence on each archetype that one row has to itself, as an outlier does."""
+    S = model.compositions_
+    if not isinstance(S, np.ndarray) or len(S) < _ROWS_PER_ARCHETYPE * S.shape[1]:
+        return
+    users = S > _SLIGHT_SHARE
+    for j in np.flatnonzero(users.sum(axis=0) == 1):
+        [row] = row_labels(model._row_labels, np.flatnonzero(users[:, j]))
+        yield (
+            f"At k = {S.shape[1]}, {model.archetype_names_[j]} stands for row {row} alone. "
+            "If that is an outlier, leave it out or make the fit robust."
+        )
 
 
 def _counts(given: Any) -> Sequence[int]:

@@ -68,6 +68,16 @@ class Curve:
         """Whether larger fits are unlikely to change the verdict."""
         return max(self.steps().values(), default=0.0) >= _DECISIVE
 
+    def missing_neighbour(self) -> int | None:
+        """A k to fit next, if the largest step may lie anywhere in a gap between two fits."""
+        steps = self.steps()
+        k = max(steps, key=steps.__getitem__, default=None)
+        if k is None or steps[k] < _CLEAR:
+            return None
+        if k - 1 not in self.losses:
+            return (max(j for j in self.losses if j < k) + k) // 2
+        return k + 1 if k < max(self.losses) and k + 1 not in self.losses else None
+
     def has_step_from(self, first: int) -> bool:
         """Whether a step that counts lies at k = `first` or later."""
         return any(k >= first and ratio >= _CLEAR for k, ratio in self.steps().items())
@@ -97,24 +107,28 @@ def recommend(curve: Curve, counts: Sequence[int], roundness: Callable[[int], fl
             return _unclear(last, why, at_edge=True)
         why = f"up to k = {last}, no archetype gains {_CLEAR:g} times as much as those after it"
         return _unclear(curve.elbow(counts), why)
+    nearest = next((count for count in counts if count >= k), last)
     too_few_to_tell = curve.n_rows < _ENOUGH_ROWS and steps[k] >= _DECISIVE
     if not too_few_to_tell and roundness(k) >= _LEVEL:
         why = (
             f"the loss levels off at k = {k}, but the rows cannot be told from a Gaussian "
             "cloud there, which has no corners"
         )
-        return _unclear(min(k, last), why)
+        return _unclear(nearest, why)
     reason = (
         f"{k} archetypes explain {1 - curve.losses[k] / total:.1%} of the variation, and the "
         f"last of them gains {_times(steps[k])} times as much as a further one"
     )
-    if k > last:
-        advice = f"the best k lies beyond {last}, the edge of the range, so widen it"
-        return Verdict(last, last, True, f"{reason}: {advice}.")
+    if k != nearest:
+        side = "beyond" if k > last else "below"
+        advice = f"the best k lies {side} {nearest}, the edge of the range, so widen it"
+        if first < k < last:
+            advice = f"the range skips it, so add {k}; the next in the range is {nearest}"
+        return Verdict(nearest, nearest, True, f"{reason}: {advice}.")
     if k == last or k == first > 2:
         advice = f"that is the edge of the range, so try {'more' if k == last else 'fewer'} too"
         return Verdict(k, k, True, f"{reason}; {advice}.")
-    if others := [j for j in steps if j != k and j <= last]:
+    if others := [j for j in steps if j != k and j <= last and j - 1 in curve.losses]:
         reason += f"; the next largest step is at k = {max(others, key=steps.__getitem__)}"
     return Verdict(k, k, False, f"{reason}.")
 
