@@ -175,3 +175,33 @@ def test_the_summary_of_wide_data_shows_the_telling_columns(mixtures):
 
     assert len(table) == 30
     assert set(ex.distinguishing_features(model)["feature"]) <= set(table.index)
+
+
+def test_labels_that_match_only_in_part_are_not_paired_by_position(model, iris):
+    species = iris["species"].iloc[::-1].rename({"flower 0": "flower O"})
+
+    for call in (ex.name_archetypes, ex.profiles):
+        with pytest.raises(ValueError, match="row 'flower 1' in another place"):
+            call(model, species)
+
+
+def test_shares_of_a_category_leave_out_its_missing_cells(model, iris):
+    heaviest = ex.defining_rows(model, 1)["position"]
+    species = iris["species"].mask(np.isin(np.arange(150), heaviest))
+
+    assert ex.profiles(model, species).sum(axis=1).tolist() == pytest.approx([1, 1, 1])
+
+
+def test_an_infinite_measurement_reaches_only_its_own_archetype(model):
+    logs = np.ones(150)
+    logs[ex.defining_rows(model, 1)["position"][0]] = -np.inf
+
+    assert ex.profiles(model, logs)["x0"].tolist() == pytest.approx([-np.inf, 1, 1])
+
+
+def test_numbers_held_as_objects_are_tested_as_numbers(model, iris):
+    size = iris.iloc[:, 2].rename("size")
+
+    held = ex.enrichment(model, iris, size.astype(object)).table
+
+    assert held.equals(ex.enrichment(model, iris, size).table)

@@ -5,6 +5,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 from scipy.spatial import ConvexHull
 from sklearn.base import clone
 from sklearn.metrics import normalized_mutual_info_score
@@ -191,3 +192,37 @@ def test_a_far_outlier_does_not_make_the_other_archetypes_duplicates(mixtures):
     with warnings.catch_warnings():
         warnings.simplefilter("error", ex.DegenerateArchetypesWarning)
         assert fit(X, 4).archetypes_.max() == pytest.approx(1e5)
+
+
+@pytest.mark.parametrize("cloud", ["round", "tied", "one-sided"])
+def test_reaches_solve_their_linear_programmes(cloud):
+    rng = np.random.default_rng(0)
+    points, rays = rng.normal(size=(300, 9)), rng.normal(size=(12, 9))
+    points = {"round": points, "tied": np.sign(points), "one-sided": points + 0.8}[cloud]
+    rays[0] = np.eye(9)[0]
+
+    solved = [linprog(np.ones(300), A_eq=points.T, b_eq=ray) for ray in rays]
+
+    reaches = [1 / programme.fun if programme.success else 0.0 for programme in solved]
+    assert volumes._reaches(points, rays) == pytest.approx(reaches, abs=1e-4)
+
+
+def test_equal_halves_are_not_taken_for_the_same_rows(mixtures):
+    X = mixtures(400, 6, 3)
+    halves = fit(X[:200], 3), fit(X[200:], 3)
+
+    assert np.isnan(ex.consistency(*halves).nmi)
+    assert ex.consistency(*halves, X).nmi > 0.9
+
+
+def test_the_bootstrap_refuses_reordered_rows(mixtures):
+    X = mixtures(200, 6, 3)
+
+    with pytest.raises(ValueError, match="order of the rows"):
+        ex.bootstrap(fit(X, 3), X[::-1], 5)
+
+
+def test_intervals_can_be_tidied(model, iris):
+    result = ex.bootstrap(model, iris, 5)
+
+    assert ex.tidy(result, "intervals").equals(result.intervals)

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 
 # In units of `Cloud.work`: from this size, the blocks of one fit keep a thread busy.
 _FILLS_A_THREAD = 2e7
+_ROWS_CHECKED = 32
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Refitter:
     ) -> "Refitter":
         """Prepare the data of a fitted model again, and make sure that they are those."""
         require_fit_on_data(model)
-        refitter = cls.of(model, model._read_new(X, sample_weight), random_state)
+        data = model._read_new(X, sample_weight)
+        refitter = cls.of(model, data, random_state)
         columns, n_rows = refitter.prepared.columns, model.compositions_.shape[0]
         moved = np.abs(columns.mean - model._column_means) > 1e-6 * (columns.high - columns.low)
         if refitter.prepared.data.rows.n_rows != n_rows or (moved & ~columns.constant).any():
@@ -61,7 +63,8 @@ class Refitter:
         head = refitter.prepared.data.rows.take(np.arange(min(3, n_rows)))
         ours, theirs = (dense(c.convert(head)) for c in (refitter.prepared.chart, model._chart))
         slack = 1e-6 * np.sqrt(refitter.prepared.cloud.total / refitter.prepared.mass)
-        if ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-6, slack, equal_nan=True):
+        same = ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-6, slack, equal_nan=True)
+        if not (same and _in_fitted_order(model, data)):
             raise ValueError(
                 "The model's settings, or the order of the rows, have changed since the fit. "
                 "Fit it again."
@@ -107,6 +110,16 @@ class Refitter:
         if rows.is_lazy or self.prepared.cloud.work(1) > _FILLS_A_THREAD * thread_count():
             return [run(item) for item in items]
         return parallel_map(run, items)
+
+
+def _in_fitted_order(model: ArchetypeModel, data: Data) -> bool:
+    """Whether the rows that the archetypes mix are still where the coefficients have them."""
+    if not hasattr(model, "coefficients_") or data.rows.is_lazy:
+        return True
+    used = np.unique(model.coefficients_.indices).astype(np.int64)
+    used = used[:: 1 + len(used) // _ROWS_CHECKED]
+    placed = model._place(data.rows.take(used))[0]
+    return np.allclose(placed, np.asarray(model.compositions_[used]), 0, 0.01)
 
 
 def require_archetypes(model: Any, purpose: str) -> None:

@@ -51,7 +51,7 @@ def other_columns(name: str, given: Any, n_rows: int, labels: Any, X: TableLike 
         whole = _named_columns(X)
         absent = [column for column in names if not np.isscalar(column) or column not in whole]
         if not absent:
-            return whole[list(names)]
+            return _typed(whole[list(names)])
         if len(names) != n_rows:
             raise ValueError(
                 f"{name} must name columns of X or hold a value for each of the {n_rows:,} rows, "
@@ -59,9 +59,9 @@ def other_columns(name: str, given: Any, n_rows: int, labels: Any, X: TableLike 
             )
     if given is None or np.isscalar(given):
         raise ValueError(f"{name} must hold a value for each row; got {given!r}.")
-    frame = as_pandas(given)
+    frame = _typed(as_pandas(given))
     require_rows(name, len(frame), n_rows)
-    order = row_order(labels, _index(given))
+    order = aligned_order(name, labels, _index(given))
     return frame if order is None else frame.iloc[order]
 
 
@@ -94,6 +94,30 @@ def row_order(ours: Any, theirs: Any) -> Any:
         return None
     order = theirs.get_indexer(ours)
     return None if (order < 0).any() else order
+
+
+def aligned_order(name: str, ours: Any, theirs: Any) -> Any:
+    """`row_order`, but an error where labels show that pairing rows by position would be wrong."""
+    order = row_order(ours, theirs)
+    if order is None and has_labels(ours) and has_labels(theirs) and not ours.equals(theirs):
+        ours, theirs = ours.to_flat_index(), theirs.to_flat_index()
+        moved = ours.isin(theirs) & ~ours.isna() & (ours.astype(object) != theirs.astype(object))
+        for label in ours[moved][:1].tolist():
+            raise ValueError(
+                f"{name} has row {label!r} in another place than the data, and its labels do not "
+                "match theirs one to one. Give both the same labels, or pass plain values."
+            )
+    return order
+
+
+def has_labels(index: Any) -> bool:
+    """Whether an index says more than the positions do."""
+    return index is not None and not index.equals(pd.RangeIndex(len(index)))
+
+
+def _typed(frame: Frame) -> Frame:
+    """The frame with numbers that pandas holds as objects as numbers, and so not categories."""
+    return frame.infer_objects() if any(t == np.object_ for t in set(frame.dtypes)) else frame
 
 
 def _named_columns(X: TableLike) -> Frame:

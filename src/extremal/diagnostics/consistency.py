@@ -11,7 +11,7 @@ from ..archetypes.portrait import column_scales
 from ..archetypes.refitting import require_archetypes
 from ..core.text import Summary
 from ..core.types import Frame, Indices, Matrix, TableLike, Vector
-from .annotations import row_order
+from .annotations import has_labels, row_order
 from .matching import match
 from .results import Result
 
@@ -38,7 +38,7 @@ class Consistency(Result):
     def summary(self) -> Summary:
         """The two scores, and the pairs."""
         sentences = [
-            "The compositions cannot be compared: that needs the same rows and k above 1."
+            "The compositions cannot be compared: that needs k above 1 and the same rows, as X."
             if np.isnan(self.nmi)
             else f"The compositions share {self.nmi:.1%} of their information (NMI).",
             "The archetypes cannot be compared: the fits have different columns."
@@ -60,7 +60,8 @@ def consistency(first: ArchetypeModel, second: ArchetypeModel, X: TableLike = No
     first, second : ArchetypeModel
         Fitted models.
     X : table, optional
-        Compare the compositions of these rows. Needed if the fits had different rows.
+        Compare the compositions of these rows. Needed if the fits had different rows, or
+        unlabelled rows with different values or weights in the same columns.
 
     Returns
     -------
@@ -136,8 +137,18 @@ def _compositions(
     order = row_order(ours, theirs)
     if order is None and ours is not None and theirs is not None and not ours.equals(theirs):
         return None
+    if not (has_labels(ours) and has_labels(theirs)) and _other_values(first, second):
+        return None
     S1, S2 = np.asarray(first.compositions_), np.asarray(second.compositions_)
     return S1, S2 if order is None else S2[order]
+
+
+def _other_values(first: ArchetypeModel, second: ArchetypeModel) -> bool:
+    """Whether the fits had the same columns with other means, as two halves of a table have."""
+    if (order := _column_order(first, second)) is None:
+        return False
+    gaps = np.abs(first._column_means - second._column_means[order])
+    return bool((gaps > 1e-6 * (first._column_spreads + 1e-3 * np.abs(first._column_means))).any())
 
 
 def _nmi(S1: Matrix, S2: Matrix) -> float:

@@ -40,6 +40,7 @@ def tidy(model: Any, what: str | None = None) -> Frame:
         - SparsePCA: "loadings" (`component`, `term`, `value`; non-zeros) or "variance".
         - FuzzyCMeans: "centers" (`cluster`, `term`, `value`) or "memberships" (`sample`,
           `cluster`, `value`).
+        - Bootstrap: "table" or "intervals".
 
     Returns
     -------
@@ -57,7 +58,8 @@ def tidy(model: Any, what: str | None = None) -> Frame:
         table = getattr(model, "table", None)
         if not isinstance(table, pd.DataFrame):
             raise _unsupported("tidy", model)
-        check_choice("what", what or "table", ["table"])
+        others = [name for name in ("intervals",) if hasattr(model, name)]
+        table = getattr(model, check_choice("what", what or "table", ["table", *others]))
         first = next(iter(getattr(model, "fits", {}).values()), None)
         return _of_kind(table.reset_index(drop=table.index.name is None), first)
     model._require_fit()

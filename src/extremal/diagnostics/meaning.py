@@ -16,9 +16,10 @@ from ..archetypes.solvers.projection import Projector
 from ..core.columns import measure_columns
 from ..core.inputs import Data, check_weights, read_input
 from ..core.parameters import check_count, check_number
-from ..core.rows import Block, as_values, locate_cells, stored_cells, with_cells
-from ..core.types import Frame, Mask, Matrix, TableLike, Vector
+from ..core.rows import Block, as_values, dense, locate_cells, stored_cells, with_cells
+from ..core.types import Frame, Indices, Matrix, Sparse, TableLike, Vector
 from .annotations import (
+    aligned_order,
     indicators,
     is_numeric,
     is_stored,
@@ -26,7 +27,6 @@ from .annotations import (
     one_column,
     other_columns,
     require_rows,
-    row_order,
 )
 
 Model = TypeVar("Model", bound=ArchetypeModel)
@@ -170,11 +170,15 @@ def profiles(model: ArchetypeModel, other: Any, *, sample_weight: Any = None) ->
     require_archetypes(model, "profiles")
     shares = row_shares(model, "profiles")
     k, n = shares.shape
-    data, stretched = _measurements(other, n, model._row_labels)
-    order = row_order(model._row_labels, data.labels)
+    data, widths = _measurements(other, n, model._row_labels)
+    order = aligned_order("other", model._row_labels, data.labels)
     used = np.unique(shares.indices)
     values = data.rows.take(used if order is None else order[used])
-    result = _weighted_means(shares[:, used].toarray(), values)
+    result = _weighted_means(shares[:, used], values)
+    n_numeric = result.shape[1] - sum(widths)
+    for levels in np.split(result[:, n_numeric:], np.cumsum(widths)[:-1], axis=1) if widths else ():
+        labelled = levels.sum(axis=1, keepdims=True)
+        levels /= np.where(labelled > 0, labelled, np.nan)
     reach = float(model.coefficients_.sum()) / k
     if abs(reach - 1) > 1e-9:
         weights = check_weights(sample_weight, n)
@@ -182,7 +186,7 @@ def profiles(model: ArchetypeModel, other: Any, *, sample_weight: Any = None) ->
             weights = weights[np.argsort(order)]
         rows = data.rows if weights is None else data.rows.derive(_with_weights, weights)
         mean = measure_columns(rows).mean
-        result = np.where(stretched, mean + reach * (result - mean), result)
+        result[:, :n_numeric] = (mean + reach * (result - mean))[:, :n_numeric]
     names = data.names or [f"x{j}" for j in range(data.rows.n_columns)]
     return pd.DataFrame(result, pd.Index(model.archetype_names_, name="archetype"), names)
 
@@ -248,17 +252,27 @@ def _distances(block: Block, corners: tuple[Projector, ...]) -> Matrix:
 
 def _nearest_in_block(block: Block, corners: tuple[Projector, ...], n: int) -> list[Any]:
     distances = _distances(block, corners)
-    best = np.argsort(distances, axis=0, kind="stable")[:n]
+    best = _least(distances, n)
     return [(np.take_along_axis(distances, best, 0), best + block.start)]
 
 
-def _measurements(other: Any, n_rows: int, labels: Any) -> tuple[Data, Mask]:
-    """The numbers and an indicator for each level of the other columns; and which are numbers."""
+def _least(values: Matrix, n: int) -> Indices:
+    """The first `n` rows of a stable argsort of each column, without sorting the others."""
+    least = []
+    for column in values.T:
+        limit = np.partition(column, n - 1)[n - 1] if n < len(column) else np.inf
+        rows = np.flatnonzero(~(column > limit))
+        least.append(rows[np.argsort(column[rows], kind="stable")[:n]])
+    return np.column_stack(least)
+
+
+def _measurements(other: Any, n_rows: int, labels: Any) -> tuple[Data, list[int]]:
+    """The numbers, then an indicator for each level of the other columns; and their counts."""
     is_matrix = getattr(other, "ndim", 0) == 2 and is_numeric(getattr(other, "dtype", _TEXT))
     if is_matrix or is_stored(other):  # Only the few rows that are needed are then read.
         data = read_input(other)
         require_rows("other", data.rows.n_rows, n_rows)
-        return data, np.ones(data.rows.n_columns, np.bool_)
+        return data, []
     frame = other_columns("other", other, n_rows, labels)
     numeric = np.array([is_numeric(dtype) for dtype in frame.dtypes], np.bool_)
     values, names = numeric_values(frame.loc[:, numeric]), list(frame.columns[numeric])
@@ -269,29 +283,29 @@ def _measurements(other: Any, n_rows: int, labels: Any) -> tuple[Data, Mask]:
         names += [f"{name}={level}" for level in levels]
     if parts:
         values = sparse.hstack([sparse.csr_array(values), *parts], format="csr")
-    return Data(read_input(values).rows, names), np.arange(len(names)) < numeric.sum()
+    return Data(read_input(values).rows, names), [marks.shape[1] for marks in parts]
 
 
 def _with_weights(block: Block, weights: Vector) -> Block:
     return replace(block, weights=weights[block.start : block.start + len(block)])
 
 
-def _weighted_means(weights: Matrix, values: Any) -> Matrix:
+def _weighted_means(weights: Sparse, values: Any) -> Matrix:
     """A mean over the observed cells for each row of weights."""
     values = as_values(values)
     cells = stored_cells(values)
     gaps = np.isnan(cells)
+    totals = weights.sum(axis=1)[:, None]
     if not gaps.any():
-        return np.asarray(weights @ values / weights.sum(axis=1, keepdims=True))
-    totals = weights.sum(axis=1, keepdims=True)
-    observed = totals - weights @ with_cells(values, 1.0 * gaps)
-    sums = weights @ with_cells(values, np.where(gaps, 0.0, cells))
+        return np.asarray(dense(weights @ values) / totals)
+    observed = totals - dense(weights @ with_cells(values, 1.0 * gaps))
+    sums = dense(weights @ with_cells(values, np.where(gaps, 0.0, cells)))
     return np.asarray(sums / np.where(observed > 1e-12 * totals, observed, np.nan))
 
 
 def _purest_rows(model: ArchetypeModel) -> Frame:
     compositions = np.asarray(model.compositions_)
-    purest = np.argsort(-compositions, axis=0, kind="stable")[:_PUREST]
+    purest = _least(-compositions, _PUREST)
     rows = {
         "archetype": np.repeat(model.archetype_names_, len(purest)),
         "position": purest.T.ravel(),
