@@ -117,7 +117,11 @@ def has_labels(index: Any) -> bool:
 
 def _typed(frame: Frame) -> Frame:
     """The frame with numbers that pandas holds as objects as numbers, and so not categories."""
-    return frame.infer_objects() if any(t == np.object_ for t in set(frame.dtypes)) else frame
+    typed = frame.copy(deep=False)
+    for j in np.flatnonzero(frame.dtypes == np.object_):
+        if is_numeric((column := frame.iloc[:, j].infer_objects()).dtype):
+            typed.isetitem(j, column)
+    return typed
 
 
 def _named_columns(X: TableLike) -> Frame:
@@ -162,4 +166,4 @@ def unused_columns(X: TableLike, used: list[str] | None) -> Frame:
     spare = ~frame.columns.isin(used or [])
     if not spare.any():
         raise ValueError("X has no columns but those of the fit. Pass the columns to be tested.")
-    return frame.loc[:, spare]
+    return frame.iloc[:, np.flatnonzero(spare)]

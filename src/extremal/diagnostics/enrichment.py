@@ -14,7 +14,7 @@ from ..core.rows import with_cells
 from ..core.table import counted
 from ..core.text import Summary
 from ..core.threads import parallel_map
-from ..core.types import Frame, Mask, Matrix, Sparse, TableLike, Values, Vector
+from ..core.types import Frame, Indices, Mask, Matrix, Sparse, TableLike, Values, Vector
 from .annotations import indicators, is_numeric, numeric_values, other_columns, unused_columns
 from .meaning import distances_to_archetypes
 from .rank_tests import count_test, q_values, rank_columns, rank_sum_test
@@ -118,7 +118,8 @@ def enrichment(
     if columns is None:
         columns = unused_columns(X, model._input_names)
     frame = other_columns("columns", columns, data.rows.n_rows, data.labels, X)
-    membership = _bin_membership(distances_to_archetypes(model, X), n_bins)
+    with model._threads():
+        membership = _bin_membership(distances_to_archetypes(model, data), n_bins)
     placed = np.sort(membership[:n_bins].indices)
     if len(placed) < len(frame):
         frame, membership = frame.iloc[placed], membership[:, placed]
@@ -147,9 +148,17 @@ def _bin_membership(distances: Matrix, n_bins: int) -> Sparse:
         raise ValueError(f"{n} rows cannot fill n_bins={n_bins}. Use fewer bins.")
     # Ties are broken at random: the order of a file is often that of its labels.
     placed = np.random.default_rng(0).permutation(placed)
-    members = placed[np.argsort(distances[placed].T, axis=1, kind="stable")]
     starts = (n * np.arange(k * n_bins + 1)) // n_bins
-    return sparse.csr_array((np.ones(k * n), members.ravel(), starts), (k * n_bins, len(distances)))
+
+    def nearest_first(archetype: int) -> Indices:
+        column = distances[:, archetype][placed]
+        order, edges = column.argsort(), starts[1:n_bins]
+        # The slower stable sort matters only where a tie spans two bins.
+        tied = (column[order[edges - 1]] == column[order[edges]]).any()
+        return placed[column.argsort(kind="stable") if tied else order]
+
+    members = np.concatenate(parallel_map(nearest_first, range(k)))
+    return sparse.csr_array((np.ones(k * n), members, starts), (k * n_bins, len(distances)))
 
 
 def _of_numbers(values: Values, membership: Sparse, n_bins: int) -> list[_Figures]:

@@ -144,10 +144,11 @@ def augment(model: Any, X: TableLike) -> Frame:
         raise ValueError(
             f"augment takes one fitted model, such as path[3]; got {type(model).__name__}."
         )
-    _require_held(model._read_new(X).rows)
+    data = model._read_new(X)
+    _require_held(data.rows)
     names, last = model.get_feature_names_out().tolist(), {}
     if isinstance(model, ArchetypeModel):
-        values, last["residual"] = model._place(X)
+        values, last["residual"] = model._place(data)
     else:
         values = np.asarray(model.transform(X))
     if isinstance(model, FuzzyCMeans):

@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from ..archetypes.kernels.packed import squared_distances
 from ..archetypes.model import ArchetypeModel
 from ..archetypes.portrait import heaviest_rows, row_labels, row_shares, sharpest_features
 from ..archetypes.refitting import require_archetypes, require_fit_on_data
-from ..archetypes.solvers.projection import Projector
+from ..archetypes.solvers.projection import Polytope, Projector
 from ..core.columns import measure_columns
-from ..core.inputs import Data, check_weights, read_input
+from ..core.inputs import check_weights, read_input
 from ..core.parameters import check_count, check_number
-from ..core.rows import Block, as_values, dense, locate_cells, stored_cells, with_cells
+from ..core.rows import Block, Rows, as_values, dense, locate_cells, stored_cells, with_cells
 from ..core.types import Frame, Indices, Matrix, Sparse, TableLike, Vector
 from .annotations import (
     aligned_order,
@@ -116,9 +116,9 @@ def nearest_rows(model: ArchetypeModel, X: TableLike, n: int = 5) -> Frame:
     [1, 0, 2, 3]
     """
     require_archetypes(model, "nearest_rows")
-    n = check_count("n", n)
+    n, data = check_count("n", n), model._read_new(X)
     with model._threads():
-        parts = model._chart_rows(X).total(_nearest_in_block, _corners(model), n)
+        parts = model._chart_rows(data).total(_nearest_in_block, _corners(model), n)
     distances, positions = (np.concatenate(part) for part in zip(*parts, strict=True))
     best = np.argsort(distances, axis=0, kind="stable")[:n]
     distances, positions = (
@@ -126,7 +126,7 @@ def nearest_rows(model: ArchetypeModel, X: TableLike, n: int = 5) -> Frame:
     )
     table = {
         "archetype": np.repeat(model.archetype_names_, len(best)),
-        "row": row_labels(model._read_new(X).labels, positions),
+        "row": row_labels(data.labels, positions),
         "position": positions,
         "distance": distances,
     }
@@ -170,25 +170,26 @@ def profiles(model: ArchetypeModel, other: Any, *, sample_weight: Any = None) ->
     require_archetypes(model, "profiles")
     shares = row_shares(model, "profiles")
     k, n = shares.shape
-    data, widths = _measurements(other, n, model._row_labels)
-    order = aligned_order("other", model._row_labels, data.labels)
-    used = np.unique(shares.indices)
-    values = data.rows.take(used if order is None else order[used])
-    result = _weighted_means(shares[:, used], values)
-    n_numeric = result.shape[1] - sum(widths)
-    for levels in np.split(result[:, n_numeric:], np.cumsum(widths)[:-1], axis=1) if widths else ():
-        labelled = levels.sum(axis=1, keepdims=True)
-        levels /= np.where(labelled > 0, labelled, np.nan)
-    reach = float(model.coefficients_.sum()) / k
-    if abs(reach - 1) > 1e-9:
-        weights = check_weights(sample_weight, n)
-        if weights is not None and order is not None:
-            weights = weights[np.argsort(order)]
-        rows = data.rows if weights is None else data.rows.derive(_with_weights, weights)
-        mean = measure_columns(rows).mean
-        result[:, :n_numeric] = (mean + reach * (result - mean))[:, :n_numeric]
-    names = data.names or [f"x{j}" for j in range(data.rows.n_columns)]
-    return pd.DataFrame(result, pd.Index(model.archetype_names_, name="archetype"), names)
+    reach, weights = float(model.coefficients_.sum()) / k, check_weights(sample_weight, n)
+    index = pd.Index(model.archetype_names_, name="archetype")
+    is_matrix = getattr(other, "ndim", 0) == 2 and is_numeric(getattr(other, "dtype", _TEXT))
+    if is_matrix or is_stored(other):  # Only the few rows that are needed are then read.
+        data = read_input(other)
+        require_rows("other", data.rows.n_rows, n)
+        if (order := aligned_order("other", model._row_labels, data.labels)) is not None:
+            shares = shares[:, np.argsort(order)]
+            weights = None if weights is None else weights[np.argsort(order)]
+        names = data.names or [f"x{j}" for j in range(data.rows.n_columns)]
+        return pd.DataFrame(_mixed(shares, data.rows, reach, weights), index, names)
+    frame = other_columns("other", other, n, model._row_labels)
+    numeric = np.array([is_numeric(dtype) for dtype in frame.dtypes], np.bool_)
+    parts = [_level_shares(shares, frame.iloc[:, j]) for j in np.flatnonzero(~numeric)]
+    if numeric.any() or not parts:
+        used = slice(None) if _stretches(reach) else np.unique(shares.indices)
+        rows = read_input(numeric_values(frame.iloc[used].loc[:, numeric])).rows
+        values = _mixed(shares[:, used], rows, reach, weights)
+        parts.insert(0, pd.DataFrame(values, columns=list(frame.columns[numeric])))
+    return pd.concat(parts, axis=1).set_axis(index)
 
 
 def name_archetypes(model: Model, labels: Any, *, min_share: float = 0.2) -> Model:
@@ -241,12 +242,20 @@ def _corners(model: ArchetypeModel) -> tuple[Projector, ...]:
 def _distances(block: Block, corners: tuple[Projector, ...]) -> Matrix:
     # Without its notes a row has size 1, so that a larger count does not put it further away.
     bare = Block(block.values, block.weights)
-    losses = np.column_stack([corner.project(bare).losses for corner in corners])
+    losses = np.column_stack(
+        [
+            squared_distances(block.values, corner.origin)
+            if isinstance(corner, Polytope)
+            else corner.project(bare).losses
+            for corner in corners
+        ]
+    )
     if np.isnan(cells := stored_cells(block.values)).any():
         # Else the rows with most gaps would be nearest to everything.
         rows, _ = locate_cells(block.values, np.flatnonzero(np.isnan(cells)))
         p = block.values.shape[1]
-        losses *= p / np.maximum(p - np.bincount(rows, minlength=len(block)), 1)[:, None]
+        observed = p - np.bincount(rows, minlength=len(block))
+        losses *= p / np.where(observed > 0, observed, np.nan)[:, None]
     return np.sqrt(losses)
 
 
@@ -266,24 +275,27 @@ def _least(values: Matrix, n: int) -> Indices:
     return np.column_stack(least)
 
 
-def _measurements(other: Any, n_rows: int, labels: Any) -> tuple[Data, list[int]]:
-    """The numbers, then an indicator for each level of the other columns; and their counts."""
-    is_matrix = getattr(other, "ndim", 0) == 2 and is_numeric(getattr(other, "dtype", _TEXT))
-    if is_matrix or is_stored(other):  # Only the few rows that are needed are then read.
-        data = read_input(other)
-        require_rows("other", data.rows.n_rows, n_rows)
-        return data, []
-    frame = other_columns("other", other, n_rows, labels)
-    numeric = np.array([is_numeric(dtype) for dtype in frame.dtypes], np.bool_)
-    values, names = numeric_values(frame.loc[:, numeric]), list(frame.columns[numeric])
-    parts = []
-    for name, column in frame.loc[:, ~numeric].items():
-        levels, marks = indicators(column)
-        parts.append(marks)
-        names += [f"{name}={level}" for level in levels]
-    if parts:
-        values = sparse.hstack([sparse.csr_array(values), *parts], format="csr")
-    return Data(read_input(values).rows, names), [marks.shape[1] for marks in parts]
+def _stretches(reach: float) -> bool:
+    return abs(reach - 1) > 1e-9
+
+
+def _mixed(shares: Sparse, rows: Rows, reach: float, weights: Vector | None) -> Matrix:
+    """The mixtures of the rows, `reach` times as far from their weighted mean."""
+    used = np.unique(shares.indices)
+    result = _weighted_means(shares[:, used], rows.take(used))
+    if not _stretches(reach):
+        return result
+    mean = measure_columns(rows if weights is None else rows.derive(_with_weights, weights)).mean
+    return mean + reach * (result - mean)
+
+
+def _level_shares(shares: Sparse, column: Any) -> Frame:
+    """Each level's share of each archetype, among the rows that have one."""
+    levels, marks = indicators(column)
+    sums = (shares @ marks).toarray()
+    labelled = sums.sum(axis=1, keepdims=True)
+    names = [f"{column.name}={level}" for level in levels]
+    return pd.DataFrame(sums / np.where(labelled > 0, labelled, np.nan), columns=names)
 
 
 def _with_weights(block: Block, weights: Vector) -> Block:

@@ -76,8 +76,10 @@ def abundance(
     titles = shorten_all(subject.names, 66 // columns)
     for panel, cells, title, color in zip(panels, shares.T, titles, colors(k), strict=True):
         image = panel.imshow(cells.reshape(len(ys), len(xs)), cmap="viridis", vmin=0, vmax=1)
-        panel.set(xticks=[], yticks=[])
-        panel.set_title(title, fontsize=FONT_SIZE - (columns > 4), pad=5, **PLAIN)
+        # Hidden axes and a fixed title spare the layout from measuring them in every panel.
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set(ticks=[], visible=False)
+        panel.set_title(title, fontsize=FONT_SIZE - (columns > 4), pad=5, y=1.0, **PLAIN)
         panel.spines[:].set_color(color)
         panel.spines[:].set_linewidth(3)
     bar = panel.figure.colorbar(image, ax=panels, format=PercentFormatter(1), shrink=0.8, pad=0.03)
