@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_iris
 
 import extremal as ex
@@ -82,3 +83,20 @@ def test_scaling_standardises_the_columns():
 def test_bad_counts_are_named(k, c, message):
     with pytest.raises(ValueError, match=message):
         fit(planted()[0], k, c)
+
+
+@pytest.mark.parametrize("seed", [0, 12, 16])
+def test_archetypes_of_symmetric_data_are_made_of_their_own_rows_and_columns(seed):
+    rng = np.random.default_rng(0)
+    X = rng.poisson(rng.dirichlet([0.4] * 3, 120) @ (20 + 200 * np.eye(3).repeat(3, axis=1)))
+
+    model = ex.Biarchetypes(3, 3, random_state=seed, tol=1e-4).fit(X)
+
+    assert (model.coefficients_ @ model.compositions_).diagonal().min() > 0.9
+    assert (model.column_coefficients_ @ model.column_compositions_).diagonal().min() > 0.9
+
+
+def test_sparse_cells_far_from_zero_lose_no_digits():
+    X = planted(0.3)[0]
+
+    assert fit(sparse.csr_array(X + 1e8)).r2_ == pytest.approx(fit(X).r2_, abs=1e-5)

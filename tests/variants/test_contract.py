@@ -153,3 +153,12 @@ def test_a_variant_that_cannot_stream_says_so(model):
     else:
         with pytest.raises(ValueError, match="cannot stream"):
             model._prepare(Data(rows))
+
+
+def test_rows_without_spread_or_weight_give_no_wild_score(model):
+    X = shares()
+    model.fit(X)
+
+    assert min(model.score(X[i : i + 1]) for i in range(20)) > -100
+    with pytest.raises(ValueError, match="positive weight"):
+        model.score(X, sample_weight=np.zeros(len(X)))

@@ -95,3 +95,18 @@ def test_a_row_of_zeros_is_named():
     for call in (model.transform, model.fit):
         with pytest.raises(ValueError, match="Row 4 is zero"):
             call(X)
+
+
+def test_the_bootstrap_sees_archetypes_of_length_one():
+    X = noisy()
+
+    draws = ex.bootstrap(fit(X), X, 3, random_state=0).samples
+
+    np.testing.assert_allclose(np.linalg.norm(draws, axis=-1), 1)
+
+
+def test_digits_that_no_longer_matter_raise_no_warning():
+    model = fit(np.random.default_rng(0).normal(size=(100, 3)))
+
+    assert model.converged_
+    assert model.r2_ > 0.9998

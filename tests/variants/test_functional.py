@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.interpolate import BSpline
 
 import extremal as ex
@@ -105,3 +106,18 @@ def test_delta_stretches_the_hull_about_the_mean_curve():
 def test_bad_settings_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         fit(curves(GRID), **options)
+
+
+def test_sparse_curves_far_from_zero_lose_no_digits():
+    X = curves(GRID)
+
+    assert fit(sparse.csr_array(X + 1e8)).r2_ == pytest.approx(fit(X).r2_, abs=1e-5)
+
+
+def test_r2_with_gaps_is_the_score_of_the_same_curves():
+    X = curves(GRID)
+    X[np.random.default_rng(0).random(X.shape) < 0.4] = np.nan
+
+    model = fit(X)
+
+    assert model.r2_ == pytest.approx(model.score(X), abs=1e-9)

@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.metrics.pairwise import laplacian_kernel, polynomial_kernel, rbf_kernel
 from sklearn.model_selection import cross_val_score
@@ -177,3 +178,28 @@ def test_there_is_no_reconstruction():
     for call in (model.residuals, model.inverse_transform):
         with pytest.raises(ValueError, match="no reconstruction"):
             call(IRIS)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplace"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_how_far_out_a_wild_row_lies_changes_nothing(kernel, form):
+    near, far = (form(np.vstack([IRIS, np.full(4, code)])) for code in (999.0, 999_999_999.0))
+
+    expected, model = fit(near, kernel=kernel), fit(far, kernel=kernel)
+
+    assert model.bandwidth_ == pytest.approx(expected.bandwidth_)
+    assert model.rss_ == pytest.approx(expected.rss_, rel=1e-6)
+    np.testing.assert_allclose(model.transform(far), model.compositions_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("X", "options"),
+    [
+        (IRIS * 1e-12, {"kernel": "polynomial"}),
+        (IRIS + 1e8, {"kernel": "polynomial"}),
+        (IRIS, {"bandwidth": 1e7}),
+    ],
+)
+def test_a_kernel_that_is_constant_to_rounding_is_refused(X, options):
+    with pytest.raises(ValueError, match="cannot tell the rows apart"):
+        fit(X, **options)

@@ -197,3 +197,15 @@ def test_a_value_outside_the_domain_is_named(family, row, message):
     for call in (model.transform, model.fit):
         with pytest.raises(ValueError, match=message):
             call(frame)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_type_of_six_rows_in_thousands_is_found(seed):
+    rng = np.random.default_rng(0)
+    Z = rng.gamma(0.6, 8, (4, 12)) + 0.2
+    rates = rng.dirichlet([0.4] * 3, 8000) @ Z[:3]
+    rates[:6] = 6 * Z[3]
+
+    model = ex.ProbabilisticArchetypes(4, random_state=seed).fit(rng.poisson(rates))
+
+    assert model.coefficients_[:, :6].sum(axis=1).max() > 0.9

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from ...core.holding import require_held
 from ...core.inputs import Data
 from ...core.memory import require_memory
 from ...core.parameters import check_count, check_number, draw_seed, is_auto
@@ -20,7 +21,6 @@ from ..solvers.search import search
 from ..solvers.settings import Fit, Settings
 from .exemplars import ExemplarModel
 from .swaps import Field, Swaps, Team
-from .vertices import require_held
 from .volume import pick_rows
 
 # Budgets, in projections of one row times k. Below the first every set of k rows is tried, and
@@ -117,7 +117,7 @@ class Archetypoids(ExemplarModel):
         self.verbose = verbose
 
     def _prepare(self, data: Data) -> Prepared:
-        require_held(data.rows, "Archetypoids", "SiVM streams, and picks rows too.")
+        require_held(data.rows, "Archetypoids", "Load them, pass a sample, or use SiVM.")
         return super()._prepare(data)
 
     def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import linalg
 
 from ...core.columns import describe_columns
+from ...core.holding import require_held
 from ...core.inputs import read_input
 from ...core.memory import require_memory
-from ...core.rows import Rows, dense
+from ...core.rows import dense
 from ...core.threads import parallel_map, threads
 from ...core.types import Indices, Mask, Matrix, TableLike, Vector
 from ...core.watch import Verbose, Watch
@@ -50,7 +51,7 @@ def hull_vertices(X: TableLike, *, n_jobs: int | None = None, verbose: Verbose =
     """
     with threads(n_jobs), Watch("hull_vertices", verbose=verbose) as watch:
         data = read_input(X)
-        require_held(data.rows, "hull_vertices", "Use SiVM for a few extreme rows.")
+        require_held(data.rows, "hull_vertices", "Load them, or use SiVM for a few extreme rows.")
         columns = describe_columns(data.rows, data.names)
         numbers = np.flatnonzero(data.rows.collect(eligible_rows))
         varying = np.flatnonzero(~columns.constant)
@@ -71,15 +72,6 @@ def hull_vertices(X: TableLike, *, n_jobs: int | None = None, verbose: Verbose =
         order = np.argsort(-np.einsum("ij,ij->i", points, points), kind="stable")
         search = _Search.of(points[order], blur, watch)
         return np.sort(numbers[firsts[order[search.vertices(firsts[order])]]])
-
-
-def require_held(rows: Rows, who: str, remedy: str) -> None:
-    """Refuse rows that are streamed, in the name of a method that needs them all at once."""
-    if rows.is_lazy:
-        raise ValueError(
-            f"{who} cannot stream: it needs all the rows in memory. Load them, or pass a sample. "
-            f"{remedy}"
-        )
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from ...core.holding import require_held
 from ...core.inputs import Data
 from ...core.parameters import check_choice, check_count, check_number, draw_seed, is_auto
 from ...core.rows import dense
@@ -14,7 +15,6 @@ from ...core.threads import parallel_map
 from ...core.types import Frame, Indices, Matrix, Seed, Vector
 from ...core.watch import Verbose, Watch
 from ..hull.spectrum import LARGEST_EXACT
-from ..hull.vertices import require_held
 from ..iterative import given_starts
 from ..model import ArchetypeModel
 from ..prepared import Prepared, prepare_euclidean
@@ -161,7 +161,7 @@ class ArchetypalNMF(ArchetypeModel):
 
     def _prepare(self, data: Data) -> Prepared:
         if check_choice("solver", self.solver, _SOLVERS) != "auto":
-            require_held(data.rows, f"solver={self.solver!r}", "solver='auto' streams.")
+            require_held(data.rows, f"solver={self.solver!r}", "Load them, or use solver='auto'.")
         return prepare_euclidean(data, scale=self.scale)
 
     def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ...core.columns import describe_columns, measure_columns
+from ...core.holding import hold, require_held
 from ...core.inputs import Data
 from ...core.parameters import check_count, is_auto
 from ...core.rows import Block, LocalRows, Rows, as_values
@@ -15,6 +16,7 @@ from ...core.text import Summary
 from ...core.types import Indices, Matrix, Seed, Vector
 from ...core.watch import Verbose, Watch
 from ..iterative import given_starts, read_settings
+from ..kernels.packed import squared_distances
 from ..model import ArchetypeModel
 from ..prepared import Prepared
 from ..reductions.coordinates import Coordinates, choose_coordinates
@@ -27,13 +29,17 @@ from ..solvers.run import Run
 from ..solvers.search import resume
 from ..solvers.settings import Fit, Settings
 from ..solvers.starts import Candidates, begin, furthest_sum, kmeans_plus_plus
-from .holding import hold, refuse_lazy
+from .hull_step import mix
 from .momentum import spread_out
 from .smooth import scale_rows
-from .staging import best_start, levels_of, with_tolerance
+from .staging import CostlySettings, best_start, levels_of
 from .two_sided import TwoSidedRun
 
 _STARTS = 6
+# A fit is a mirror image if permuting Z changes it by less than this share of its variance.
+_ASYMMETRY = 0.1
+# The R² that is given up for archetypes that resemble their rows: noise can favour a mirror image.
+_MIRROR_COST = 0.005
 
 
 class Biarchetypes(ArchetypeModel):
@@ -117,7 +123,7 @@ class Biarchetypes(ArchetypeModel):
         return replace(summary, tables=summary.tables | frames)
 
     def _prepare(self, data: Data) -> Prepared:
-        refuse_lazy(self, data.rows)
+        require_held(data.rows, type(self).__name__)
         if isinstance(self.n_archetypes, tuple | list):
             raise ValueError(
                 f"n_archetypes counts the row archetypes alone; got {self.n_archetypes!r}. "
@@ -126,7 +132,7 @@ class Biarchetypes(ArchetypeModel):
         columns = describe_columns(data.rows, data.names)
         if self.scale is not False:
             chart = choose_coordinates(columns, self.scale, None, False)
-        elif data.rows.is_sparse:
+        elif data.rows.is_sparse and columns.low.min() <= 0 <= columns.high.max():
             chart = Coordinates(columns.mean)
         else:  # Columns get mixed, so they may only be shifted together.
             chart = Coordinates(columns.mean, np.full(len(columns.mean), columns.mean.mean()))
@@ -146,7 +152,7 @@ class Biarchetypes(ArchetypeModel):
         cloud = replace(prepared.cloud, rows=hold(prepared.cloud.rows))
         starts = given_starts(self, prepared, settings) if start is None else [start]
         runs = [_from_rows(settings, cloud, c, start) for start in starts]
-        fits = [_finish(settings, run) for run in runs or [_explore(settings, cloud, c)]]
+        fits = [_unmirrored(settings, run) for run in runs or [_explore(settings, cloud, c)]]
         return min(fits, key=lambda fit: float(fit.history["loss"][-1]))
 
     def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
@@ -231,9 +237,35 @@ def _continue(level: Level, start: Mixtures, after: Run | None) -> TwoSidedRun:
     return TwoSidedRun(level.cloud, start, after.point[1], after.findings.T)
 
 
+def _unmirrored(settings: Settings, run: TwoSidedRun) -> TwoSidedFit:
+    """Finish a run, such that each archetype is made of the rows or columns that resemble it.
+
+    Where the data have a symmetry, B and C can be permuted together and give the same Z.
+    """
+    fit, (B, C, _), T = _finish(settings, run), run.point, run.findings.T
+    Z, rows = fit.biarchetypes, _matching(fit.archetypes, mix(B, run.cloud.rows.matrix))
+    columns = _matching(Z.T, C @ fit.archetypes.T)
+    permuted = (np.diff(rows) < 0).any() and (np.diff(columns) < 0).any()
+    if not (permuted and np.mean((Z[np.ix_(rows, columns)] - Z) ** 2) < _ASYMMETRY * Z.var()):
+        return fit
+    rival = TwoSidedRun(run.cloud, Mixtures.of_matrix(B[rows]), C[columns], T)
+    matched = _finish(settings, rival)
+    return matched if rival.loss <= run.loss + _MIRROR_COST * run.cloud.total else fit
+
+
+def _matching(points: Matrix, partners: Matrix) -> Indices:
+    """The order of `partners` that brings them nearest to `points`."""
+    distances = np.array([squared_distances(partners, point) for point in points])
+    if (distances.diagonal() <= distances.min(axis=1)).all():
+        return np.arange(len(points))
+    from scipy.optimize import linear_sum_assignment
+
+    return np.asarray(linear_sum_assignment(distances)[1])
+
+
 def _finish(settings: Settings, run: TwoSidedRun) -> TwoSidedFit:
     # `resume` would replace a run of one row archetype by the mean, which ignores the columns.
-    settings = replace(with_tolerance(settings, run.cloud), k=2, solver=lambda *_: run)
+    settings = replace(CostlySettings(**vars(settings)), k=2, solver=lambda *_: run)
     fit = resume(settings, run.cloud, run.mixtures())
     return TwoSidedFit(
         **vars(fit),

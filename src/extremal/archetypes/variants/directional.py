@@ -7,19 +7,20 @@ from typing import Literal
 import numpy as np
 
 from ...core.columns import describe_columns
+from ...core.holding import require_held
 from ...core.inputs import Data
 from ...core.parameters import check_choice
 from ...core.rows import Block, Rows, dense
 from ...core.types import Indices, Matrix, Seed, TableLike, Values, Vector
-from ...core.watch import Verbose
+from ...core.watch import Verbose, Watch
 from ..kernels.packed import squared_distances
 from ..prepared import Prepared
 from ..solvers.cloud import Cloud
 from ..solvers.gradient import ProjectedGradient
+from ..solvers.mixtures import Mixtures
 from ..solvers.projection import Projector
 from ..solvers.settings import Fit
 from .angles import Angle
-from .holding import refuse_lazy
 from .newton import LossProjector
 from .smooth import (
     Problem,
@@ -107,7 +108,7 @@ class DirectionalArchetypes(SmoothModel):
 
     def _prepare(self, data: Data) -> Prepared:
         by_length = check_choice("precision", self.precision, ["row_norm", "unit"]) == "row_norm"
-        refuse_lazy(self, data.rows)
+        require_held(data.rows, type(self).__name__)
         columns = describe_columns(data.rows, data.names)
         if data.rows.n_columns == 1:
             raise ValueError("With 1 feature(s), all rows have one direction. Pass two or more.")
@@ -126,8 +127,12 @@ class DirectionalArchetypes(SmoothModel):
         cloud = Cloud(rows, mean, total)
         return Problem(Angle(), cloud, rows, single / single.sum(), np.ones(len(axis)))
 
+    def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
+        fit = super()._solve(prepared, watch, start)
+        return replace(fit, archetypes=_unit(fit.archetypes))
+
     def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
-        order = super()._publish(prepared, replace(fit, archetypes=_unit(fit.archetypes)))
+        order = super()._publish(prepared, fit)
         self.axis_ = prepared.cloud.centre
         return order
 

@@ -16,6 +16,7 @@ from ...core.watch import Verbose, Watch
 from ..analysis import publish_robust_weights, solve_euclidean
 from ..model import ArchetypeModel
 from ..prepared import Prepared, prepare_euclidean
+from ..reductions.coordinates import choose_coordinates
 from ..reductions.robust import RobustLoss, choose_robust_loss
 from ..reductions.screening import describe_core
 from ..solvers.cloud import Cloud
@@ -115,6 +116,10 @@ class FunctionalArchetypes(ArchetypeModel):
     def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
         return solve_euclidean(self, prepared, watch, start)
 
+    def _fitted_total(self, prepared: Prepared) -> float:
+        # With gaps, fewer rows have a midpoint than its ends, so its mean is not the mean curve's.
+        return self._total(prepared.cloud.rows) if prepared.columns.n_gaps else prepared.cloud.total
+
     def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
         order = super()._publish(prepared, fit)
         publish_robust_weights(self, prepared, fit)
@@ -166,7 +171,7 @@ class Quadrature:
 
     Attributes
     ----------
-    shift : subtracted first, where the rows are dense
+    shift : subtracted first, if not None
     weighting : the p×(2p − 1) result of `_simpson_map`
     """
 
@@ -189,7 +194,9 @@ class Quadrature:
 def _prepare_on_grid(data: Data, grid: Vector, delta: float, robust: bool) -> Prepared:
     columns = describe_columns(data.rows, data.names, allow_gaps=True)
     mean = describe_core(data.rows, columns, False).mean if robust and delta else columns.mean
-    chart = Quadrature(None if data.rows.is_sparse else mean, _simpson_map(grid))
+    # Sparse rows stay so, unless they lie so far from 0 that their squares would cancel.
+    unshifted = data.rows.is_sparse and choose_coordinates(columns, False, None, True).shift is None
+    chart = Quadrature(None if unshifted else mean, _simpson_map(grid))
     cloud = Cloud.around(chart.apply(data.rows).held(), chart.convert(mean[None])[0], 1 + delta)
     return Prepared(data, columns, chart, cloud, columns.total_weight)
 

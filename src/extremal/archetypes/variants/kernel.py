@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...core.columns import Columns, describe_columns, measure_columns
+from ...core.holding import require_held
 from ...core.inputs import Data
 from ...core.parameters import check_choice, check_count, check_number, is_auto
 from ...core.rows import Block, LocalRows, Rows, stack
@@ -24,13 +25,14 @@ from ..solvers.cloud import Cloud
 from ..solvers.mixtures import Mixtures
 from ..solvers.settings import Fit
 from .embedding import Embedding, Readout, anchors_of, chunks, embed, kernel_matrix
-from .holding import refuse_lazy
 from .similarity import KERNELS, Kernel, choose_bandwidth
 
 _MOST_EXACT_ROWS = 2500
 # The automatic rank keeps the embedding near this many cells, within these bounds.
 _EMBEDDING_CELLS, _LOWEST_RANK, _HIGHEST_RANK = 50_000_000, 200, 1000
 _NEAREST_ROWS = 5
+# Of the rows' squared lengths in feature space. A smaller spread drowns in rounding.
+_LEAST_SPREAD = 1e-10
 
 
 class KernelArchetypes(ArchetypeModel):
@@ -137,7 +139,10 @@ class KernelArchetypes(ArchetypeModel):
         with self._threads():
             rows = self._checked(X, sample_weight)
             loss, lengths, mass, sums = rows.total(_score_block, chart, self._readout)
-        return explained(loss, lengths - float(sums @ sums) / mass)
+        if mass == 0:
+            raise ValueError("No row has a positive weight to score.")
+        total = lengths - float(sums @ sums) / mass
+        return explained(loss, total if total > _LEAST_SPREAD * lengths else 0.0)
 
     def summary(self) -> Summary:
         """The fit in a few sentences and tables, with the rows nearest to each archetype."""
@@ -180,7 +185,7 @@ class KernelArchetypes(ArchetypeModel):
         name = "callable" if callable(self.kernel) else check_choice("kernel", self.kernel, KERNELS)
         delta = check_number("delta", self.delta)
         robust = choose_robust_loss(self.robust) is not None
-        refuse_lazy(self, data.rows)
+        require_held(data.rows, type(self).__name__)
         if name == "linear":
             return prepare_euclidean(data, scale=self.scale, delta=delta, robust=robust)
         rows = data.rows.held()
@@ -194,6 +199,12 @@ class KernelArchetypes(ArchetypeModel):
             centre = describe_core(embedded, measure_columns(embedded), False).mean
         remainders = np.maximum(diagonal - np.einsum("ij,ij->i", E, E), 0.0)
         cloud = Cloud.around(embedded, centre, 1 + delta)
+        spread = cloud.total + weights @ remainders
+        if spread < _LEAST_SPREAD * (weights @ diagonal) and not columns.constant.all():
+            raise ValueError(
+                "The kernel cannot tell the rows apart: its values agree in their first ten "
+                "digits. Set scale=True, centre the columns, or lower bandwidth."
+            )
         return Embedded(
             data, columns, chart, cloud, columns.total_weight, landmarks=landmarks, lost=remainders
         )

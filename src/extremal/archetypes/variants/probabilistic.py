@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...core.columns import describe_columns, measure_columns, name_cell
+from ...core.holding import hold, require_held
 from ...core.inputs import Data
 from ...core.parameters import check_choice
 from ...core.rows import Block, Rows, dense, locate_cells, stored_cells, with_cells
@@ -20,7 +21,6 @@ from ..solvers.mixtures import Mixtures
 from ..solvers.projection import Projector
 from ..solvers.settings import Fit
 from .deviance import FAMILIES, Deviance
-from .holding import hold, refuse_lazy
 from .newton import LossProjector
 from .smooth import (
     Problem,
@@ -116,7 +116,7 @@ class ProbabilisticArchetypes(SmoothModel):
 
     def _prepare(self, data: Data) -> Prepared:
         family = check_choice("family", self.family, FAMILIES)
-        refuse_lazy(self, data.rows)
+        require_held(data.rows, type(self).__name__)
         columns = describe_columns(data.rows, data.names, allow_gaps=True)
         centre = columns.mean
         if family == "multinomial":
@@ -224,6 +224,8 @@ def _single_archetype(loss: Deviance, rows: Rows) -> tuple[Vector, float]:
     """The best single archetype of rows whose weights include their sizes, and its deviance."""
     columns = measure_columns(rows)
     best = columns.mean
+    if columns.constant.all() and not columns.n_gaps:  # Any deviance would be the floor's.
+        return best, 0.0
     if loss.family == "multinomial" and columns.n_gaps:
         # A row with gaps gives only ratios. Estimate its full total, and repeat.
         for _ in range(200):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...core.rows import Rows, dense
 from ...core.sampling import draw_evenly
@@ -15,6 +16,8 @@ from ..reductions.coordinates import Coordinates
 KERNELS = ("rbf", "laplace", "polynomial", "linear", "precomputed")
 _BANDWIDTH_ROWS = 300
 _DIAGONAL_CHUNK = 64
+# In bandwidths from the origin: beyond, products blur a squared distance by over 1e-8 of σ².
+_FAR = 1e4
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Kernel:
             return self._call(X, Y)
         if self.name == "polynomial":
             return self._power(dense(X @ Y.T))
-        K = _distances(self.name, X, Y)
+        K = _distances(self.name, X, Y, _FAR * self.bandwidth)
         K *= -1 / self.bandwidth if self.name == "laplace" else -0.5 / self.bandwidth**2
         # Products of smaller values would be subnormal numbers, which are very slow.
         return np.asarray(np.exp(np.maximum(K, -100.0, out=K), out=K))
@@ -83,8 +86,11 @@ class Kernel:
         return np.ascontiguousarray(K)
 
 
-def _distances(name: str, X: Values, Y: Values) -> Matrix:
-    """City-block distances for the Laplace kernel, and squared Euclidean ones for the RBF."""
+def _distances(name: str, X: Values, Y: Values, far: float = np.inf) -> Matrix:
+    """City-block distances for the Laplace kernel, and squared Euclidean ones for the RBF.
+
+    Those come from products, which cancel, except in rows that lie `far` from the origin.
+    """
     both_dense = isinstance(X, np.ndarray) and isinstance(Y, np.ndarray)
     if name == "laplace":
         from scipy.spatial.distance import cdist
@@ -95,8 +101,17 @@ def _distances(name: str, X: Values, Y: Values) -> Matrix:
     left, right = squared_distances(X, zero), squared_distances(Y, zero)
     if both_dense:  # One product, with no further pass over the result.
         wide = np.column_stack([Y, right, np.ones(len(Y))])
-        return np.column_stack([-2 * X, np.ones(len(X)), left]) @ wide.T
-    return np.asarray(left[:, None] + right - 2 * dense(X @ Y.T))
+        squares = np.column_stack([-2 * X, np.ones(len(X)), left]) @ wide.T
+    else:
+        squares = left[:, None] + right - 2 * dense(X @ Y.T)
+    for row in np.flatnonzero(np.sqrt(left) > far):
+        if isinstance(Y, np.ndarray):
+            squares[row] = squared_distances(Y, dense(X[row : row + 1])[0])
+        else:  # Only anchors about as far out can cancel.
+            peers = np.flatnonzero(4 * right > left[row])
+            gaps = Y[peers] - sparse.csr_array(X[np.full(len(peers), row)])
+            squares[row, peers] = (gaps * gaps).sum(axis=1)
+    return np.asarray(squares)
 
 
 def choose_bandwidth(name: str, rows: Rows, coordinates: Coordinates) -> float:
@@ -108,8 +123,10 @@ def choose_bandwidth(name: str, rows: Rows, coordinates: Coordinates) -> float:
     if len(sample) < _BANDWIDTH_ROWS / 2:  # Many rows have weight 0.
         sample = draw_evenly(rows, 0, _BANDWIDTH_ROWS * rows.n_rows // (len(sample) + 1))
     X = coordinates.convert(sample.values)
-    distances = _distances(name, X, X)
-    apart = np.triu(distances > 1e-12 * distances.max(), 1)
+    if isinstance(X, np.ndarray):  # One wild row can drag the mean far from all the others.
+        X = X - X[squared_distances(X, X.mean(axis=0)).argmin()]
+    distances, sizes = _distances(name, X, X), _distances(name, X, 0 * X[:1])
+    apart = np.triu(distances > 1e-12 * (sizes + sizes.T), 1)
     if not apart.any():
         return 1.0
     distances, weights = distances[apart], np.outer(sample.weights, sample.weights)[apart]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.columns import Columns
+from ...core.holding import hold
 from ...core.inputs import Data
 from ...core.parameters import check_choice
 from ...core.rows import Block, LocalRows, Rows, with_cells
@@ -22,11 +23,10 @@ from ..solvers.pooled import nearest_in_hull
 from ..solvers.run import Run
 from ..solvers.search import resume, search
 from ..solvers.settings import Fit, Settings
-from .holding import hold
 from .hull_step import mix
 from .momentum import spread_out
 from .newton import NewtonRun, RowLoss, Sliced
-from .staging import best_start, levels_of, with_tolerance
+from .staging import CostlySettings, best_start, levels_of
 
 # The automatic number of starts; but two are enough if their losses differ by less than this.
 _STARTS, _AGREEMENT = 4, 1e-3
@@ -107,7 +107,7 @@ class Problem:
         if not isinstance(start, Mixtures):
             targets = np.where(np.isnan(start), self.cloud.centre, start) - self.cloud.centre
             start = nearest_in_hull(self.cloud, targets).mixtures()
-        asked, settings = settings, with_tolerance(settings, self.cloud)
+        asked, settings = settings, CostlySettings(**vars(settings))
         settings = replace(
             settings, solver=lambda cloud, B, _: self._launch(asked, Level(cloud), B)
         )

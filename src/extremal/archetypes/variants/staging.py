@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ...core.threads import parallel_map
 from ..solvers.cloud import Cloud
 from ..solvers.levels import Level, sample_levels
@@ -26,7 +28,7 @@ def levels_of(settings: Settings, cloud: Cloud) -> list[Level]:
     """Nested samples and last the cloud itself, all with the cloud's own total."""
     mass = float(cloud.weights.sum())
     spread = Cloud.around(cloud.rows, cloud.centre)
-    samples = sample_levels(spread, mass, settings.k, settings.seed, 10.0)[:-1]
+    samples = sample_levels(spread, mass, settings.k, settings.seed, np.inf)[:-1]
     resized = [replace(level, cloud=replace(level.cloud, total=cloud.total)) for level in samples]
     return [*resized, Level(cloud)]
 
@@ -72,8 +74,8 @@ def best_start(
     return start, run
 
 
-def with_tolerance(settings: Settings, cloud: Cloud) -> Settings:
-    """Fix the automatic tolerance, allowing for iterations that cost ten of the engine's."""
-    if settings.tol is not None:
-        return settings
-    return replace(settings, tol=min(100 * settings.tolerance(cloud), 1e-4))
+class CostlySettings(Settings):
+    """Settings whose automatic tolerance allows for iterations that cost ten of the engine's."""
+
+    def tolerance(self, cloud: Cloud) -> float:
+        return min(100 * super().tolerance(cloud), 1e-4) if self.tol is None else self.tol
