@@ -306,3 +306,12 @@ def test_columns_named_by_numbers_are_matched_by_name_too():
 
     np.testing.assert_allclose(model.transform(frame.iloc[:, ::-1]), model.compositions_)
     assert list(model.feature_names_in_) == ["400", "410.5", "red", "2020"]
+
+
+@pytest.mark.filterwarnings("ignore::extremal.DegenerateArchetypesWarning")
+@pytest.mark.parametrize("k", [2, 3, 5])
+def test_an_exact_fit_converges(k):
+    for seed in range(8):
+        model = ArchetypalAnalysis(k, random_state=seed).fit(IRIS[:, :1])
+
+        np.testing.assert_allclose(model.archetypes_[[0, -1], 0], [4.3, 7.9], atol=1e-5)

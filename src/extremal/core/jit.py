@@ -38,6 +38,15 @@ def helper(function: F) -> F:
     return cast(F, njit(**options, **_OPTIONS)(function))
 
 
+def inlined(function: F) -> F:
+    """Paste a function into the kernels that call it.
+
+    Numba optimises a function again within each of its callers, so this shortens compilation
+    where a function sits between a kernel and large helpers.
+    """
+    return cast(F, njit(inline="always", **_OPTIONS)(function))
+
+
 @cache
 def _borrowed_code(module: str) -> int:
     """A checksum of the files from which `module` imports compiled functions; 0 if none."""

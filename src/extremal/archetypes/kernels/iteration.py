@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.jit import helper, kernel
+from ...core.jit import helper, inlined, kernel
 from ...core.types import Indices, Mask, Matrix, Vector
 from .packed import dot
 from .pools import Hull, Pools, admit, approach, locate, offers_wanted, refactorise
@@ -76,7 +76,7 @@ def _loss(total: float, SS: Matrix, SX: Matrix, Z: Matrix, R: Matrix) -> float:
     return max(total, 0.0)
 
 
-@helper
+@inlined
 def _move(
     pools: Pools, hull: Hull, SS: Matrix, SX: Matrix, Z: Matrix, point: Vector, scratch: Matrix
 ) -> float:
@@ -138,11 +138,13 @@ def step(state: State, hull: Hull, goal: Goal, SS: Matrix, SX: Matrix, offers: I
         gauges[CEILING] = min(1.0, 1.03 * gauges[CEILING])
     # Where gains shrink slowly, many more like this one are to come.
     gain = abs(before - loss)
-    to_come = min(max(gain / max(gauges[GAIN] - gain, 1e-300), 1.0), goal.caution)
+    to_come = min(max(gain / max(abs(gauges[GAIN]) - gain, 1e-300), 1.0), goal.caution)
     small = goal.tol * loss + goal.rounding
     calm = min(gauges[CALM] + 1, goal.patience - (gain * to_come > small)) if gain <= small else 0
-    gauges[LOSS], gauges[GAIN] = min(loss, before), gain
-    gauges[CALM] = goal.patience if loss <= goal.enough else calm
+    # A move that follows one taken back is not pushed, so only rounding can make it fail too.
+    stuck = loss > before + goal.rounding and gauges[GAIN] < -goal.rounding
+    gauges[LOSS], gauges[GAIN] = min(loss, before), before - loss
+    gauges[CALM] = goal.patience if loss <= goal.enough or stuck else calm
     for j in range(k):
         for f in range(p):
             Y[j, f] = Z[j, f] + push * (Z[j, f] - Y[j, f])

@@ -9,7 +9,7 @@ are left to the active-set solver, which cannot cycle.
 
 import numpy as np
 
-from ...core.jit import helper, kernel
+from ...core.jit import helper, inlined
 from ...core.lanes import WIDTH, if_above, load, root, spread, store
 from ...core.types import Mask, Matrix
 from .simplex import nearest_corner
@@ -113,7 +113,7 @@ def _median_of_diagonal(G: Matrix) -> float:
     return median
 
 
-@kernel
+@inlined
 def pivot_rows(G: Matrix, C: Matrix, supports: Mask, S: Matrix, solved: Mask) -> None:
     """Like `project_rows`, for the rows that it then marks as `solved`.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.jit import helper, kernel
+from ...core.jit import helper, inlined, kernel
 from ...core.types import Indices, Matrix, Vector
 from .packed import Packed, dot, row_add, row_dot
 from .simplex import Order, factorise, solve
@@ -82,7 +82,7 @@ def _admit(pools: Pools, hull: Hull, j: int, row: int, spare: int, point: Vector
     return int(slot)
 
 
-@helper
+@inlined
 def admit(pools: Pools, hull: Hull, offers: Indices, point: Vector) -> None:
     """Add each archetype's offered rows to its pool, in place of members long idle."""
     for j in range(len(offers)):
@@ -124,7 +124,7 @@ def locate(pools: Pools, hull: Hull, j: int, point: Vector) -> None:
         row_add(hull.rows, pools.members[j, slot], hull.reach * pools.weights[j, slot], point)
 
 
-@helper
+@inlined
 def approach(pools: Pools, hull: Hull, j: int, point: Vector, scratch: Matrix) -> None:
     """Replace `point` by the nearest mixture of pool `j`. `scratch` is 3×slots."""
     c, offset = scratch[2], dot(hull.centre, point)

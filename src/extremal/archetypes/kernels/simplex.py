@@ -58,7 +58,7 @@ def factorise(G: Matrix, s: Vector, factor: Matrix, order: Order, m: int) -> int
 
 
 @helper
-def _remove(G: Matrix, s: Vector, factor: Matrix, order: Order, m: int, out: int) -> int:
+def _remove(G: Matrix, s: Vector, factor: Matrix, order: Order, m: int, out: np.int64) -> int:
     """Take position `out` from the support, and return the new size."""
     m -= 1
     for a in range(out, m):
@@ -144,7 +144,7 @@ def solve(
             for a in range(m):
                 s[order[a]] = max(s[order[a]] + step * (u[a] - s[order[a]]), 0.0)
             s[order[out]] = 0.0
-            m = _remove(G, s, factor, order, m, out)
+            m = _remove(G, s, factor, order, m, np.int64(out))
             if false_entry:  # Rounding alone had made it look useful.
                 break
             continue

@@ -1,13 +1,14 @@
 """Many runs on a small cloud, to find the few optima that deserve a closer look.
 
 Where the starts agree, they are all it takes. The more they disagree, the longer the best
-optima are then perturbed, by moving one archetype to a badly fitted row.
+optima are then perturbed, by moving archetypes to badly fitted rows.
 """
 
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
 from ...core.rows import Block
 from ...core.threads import parallel_map
@@ -15,6 +16,7 @@ from ...core.types import Matrix, Vector
 from .cloud import Cloud
 from .mixtures import Mixtures
 from .projection import Polytope
+from .rescue import first_least, worth_of_each
 from .run import Run
 from .settings import Settings
 from .starts import Candidates, begin, furthest_first, kmeans_plus_plus
@@ -26,6 +28,8 @@ _GENERATION = 4
 _MOST_FAILURES = 100
 # What starting a run costs, in the units of `Cloud.work`.
 _PER_RUN = 4e6
+# A generation of more work than this takes over a tenth of a second.
+_COSTLY = 1e9
 
 
 def race(settings: Settings, cloud: Cloud, budget: float) -> list[Run]:
@@ -52,9 +56,9 @@ def _improve(
     settings, cloud, best = field.settings, field.cloud, distinct(runs, FINE)
     # Starts can all agree on leaving an archetype idle inside the hull of the others.
     crowded = _dependent(best[0].archetypes)
-    found_once = sum(run.loss <= best[0].loss * (1 + _ROUGH) for run in runs) == 1
-    # These trials are made whatever they cost.
-    owed = 12 if crowded else 4 if found_once and disagreement > 0.02 else 0
+    confirmed = sum(run.loss <= best[0].loss * (1 + _ROUGH) for run in runs) > len(runs) / 2
+    # These trials are made even beyond the budget, which is slight on small data.
+    owed = 12 if crowded else 4 if disagreement > 0.02 and not confirmed else 0
     patience = 0.0 if disagreement < _ROUGH else min(_MOST_FAILURES, 4 + 400 * disagreement)
     patience = max(patience, 8 * crowded)
     left, generation = budget * (1 + 10 * min(disagreement, 0.1)), runs
@@ -63,7 +67,7 @@ def _improve(
         cost = sum(_PER_RUN + run.n_iter * cloud.work(settings.k) for run in generation)
         left -= cost
         done = best[0].loss <= max(settings.enough, 1e-9) * cloud.total
-        if done or (left < cost and trials >= owed) or settings.watch.expired():
+        if done or (left < cost and (trials >= owed or cost > _COSTLY)) or settings.watch.expired():
             break
         record, numbers = best[0].loss, range(trials, trials + _GENERATION)
         generation = parallel_map(partial(field.perturb, best, margin), numbers)
@@ -110,27 +114,43 @@ class _Field:
         settings = self.settings
         if number and settings.watch.expired():
             return None
-        # The first is better where groups are dense, the second where extremes are rare.
-        start = settings.start or (kmeans_plus_plus, furthest_first)[number % 2]
+        # k-means++ is best on most data, and furthest first where extremes are rare.
+        start = settings.start or (furthest_first if number % 4 == 1 else kmeans_plus_plus)
         rng = np.random.default_rng([settings.seed, number])
         return self._run(begin(start, self.cloud, self.rows, settings.k, rng), FINE)
 
     def perturb(self, best: list[Run], margin: float, number: int) -> Run:
-        """Add a badly fitted row to one of the best runs, and drop another archetype."""
+        """Change one of the best runs, in the way whose turn it is, and let it settle."""
         k, rng = self.settings.k, np.random.default_rng([self.settings.seed, number, 1])
         parent = best[min(int(rng.geometric(0.4)), len(best)) - 1]
-        odds = self._misfit(parent.archetypes)
-        if number % 2 == 0:
-            odds = odds * (self.rows.lengths / self.rows.lengths.max())
-        added = self.rows.numbers[[self.rows.draw(odds, [], rng)]]
-        grown, leaving = parent.mixtures() + Mixtures.of_rows(added), int(rng.integers(k))
-        if number % 4 == 1:  # Let all k + 1 settle, and drop the one that is missed least.
-            wider = self._run(grown, 1e-2)
-            Z, grown = wider.archetypes, wider.mixtures()
-            without = [self._misfit(np.delete(Z, j, 0)) @ self.rows.weights for j in range(k)]
-            leaving = int(np.argmax(without <= np.min(without) * (1 + 1e-6)))
-        run = self._run(grown[np.delete(np.arange(k + 1), leaving)], _ROUGH)
+        mixtures, points = parent.mixtures(), parent.archetypes
+        if number % 4 == 0:  # Swap any archetype for a row that is badly fitted and far out.
+            grown = self._grown(mixtures, points, 1, rng, far=True)
+            start = grown[np.delete(np.arange(k + 1), rng.integers(k))]
+        elif number % 4 == 1:  # Let k + 1 settle, and drop the one that is missed least.
+            wider = self._run(self._grown(mixtures, points, 1, rng, far=False), 1e-2)
+            Z, suspects = wider.archetypes, np.argsort(worth_of_each(wider)[:k], kind="stable")[:3]
+            without = [self._misfit(np.delete(Z, j, 0)) @ self.rows.weights for j in suspects]
+            leaving = suspects[first_least(np.array(without))]
+            start = wider.mixtures()[np.delete(np.arange(k + 1), leaving)]
+        else:  # Rebuild two thirds, or six: some optima resist every single swap.
+            kept = rng.choice(k, max(1, k // 3, k - 6), replace=False)
+            far = number % 4 == 2 or margin > 1.1
+            start = self._grown(mixtures[kept], points[kept], k - len(kept), rng, far)
+        run = self._run(start, _ROUGH)
         return self.advance(run, FINE) if run.loss < margin * best[0].loss else run
+
+    def _grown(
+        self, mixtures: Mixtures, points: Matrix, count: int, rng: Generator, far: bool
+    ) -> Mixtures:
+        """The mixtures and `count` more rows, each drawn by how badly those before fit it."""
+        rows = self.rows
+        added: list[int] = []
+        outlying = rows.lengths / rows.lengths.max() if far else 1.0
+        for _ in range(count):
+            added.append(rows.draw(self._misfit(points) * outlying, added, rng))
+            points = np.vstack([points, rows.points[added[-1]] + self.cloud.centre])
+        return mixtures + Mixtures.of_rows(rows.numbers[added])
 
     def _run(self, start: Mixtures, tol: float) -> Run:
         return self.advance(self.settings.solver(self.cloud, start, None), tol)

@@ -24,8 +24,9 @@ def rescue(settings: Settings, run: Run, overlooked: float) -> Run:
     for _ in range(settings.k):
         if not run.converged or run.loss <= max(settings.enough, 1e-12) * cloud.total:
             break
-        idle, worth = _least_needed(run, min(run.loss, overlooked))
-        if idle is None:
+        worths = worth_of_each(run, min(run.loss, overlooked))
+        idle = first_least(worths)
+        if (worth := worths[idle]) >= min(run.loss, overlooked):
             break
         polytope = Polytope.of(run.archetypes)
         worst = cloud.rows.total(_worst_row, polytope)
@@ -40,19 +41,22 @@ def rescue(settings: Settings, run: Run, overlooked: float) -> Run:
     return run
 
 
-def _least_needed(run: Run, limit: float) -> tuple[int | None, float]:
-    """The archetype whose removal costs least, if that is below `limit`, and about that cost."""
+def worth_of_each(run: Run, limit: float = np.inf) -> Vector:
+    """About what removing each archetype would cost; infinity where that is surely over `limit`."""
     Z, usage = run.archetypes - run.cloud.centre, np.diag(run.grams[-1][0])
     gram = Z @ Z.T
     size = gram.trace() / len(Z) or 1.0
     # Nearly the distances from the flat of the others, which bound those from their hull.
     at_least = usage * size / np.diag(np.linalg.inv(gram / size + 1 + 1e-10 * np.eye(len(Z))))
-    best, least = None, limit
+    worths = np.full(len(Z), np.inf)
     for j in np.flatnonzero(at_least < limit).tolist():
-        worth = usage[j] * _distance_from_others(Z, j)
-        if worth < least - 1e-9 * limit:
-            best, least = j, worth
-    return best, least
+        worths[j] = usage[j] * _distance_from_others(Z, j)
+    return worths
+
+
+def first_least(costs: Vector) -> int:
+    """The first of the costs that are least but for rounding."""
+    return int(np.argmax(costs <= costs.min() * (1 + 1e-6)))
 
 
 def _distance_from_others(Z: Matrix, j: int) -> float:

@@ -64,7 +64,7 @@ class Run(ABC):
 
         `max_iter` counts earlier calls too. A new run makes one iteration even if time is up.
         """
-        enough *= self.cloud.total
+        enough = max(enough * self.cloud.total, self._rounding)
         while True:
             self.converged = self._settled(tol, enough)
             late = watch.expired()
