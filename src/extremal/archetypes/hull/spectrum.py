@@ -61,7 +61,7 @@ def _spectrum(cloud: Cloud, groups: int, origin: Vector | None) -> tuple[Matrix,
         mass, sums, scatters = cloud.rows.total(_moments, groups)
         size = float(np.einsum("gii", scatters).sum())
         mean = sums / mass
-        offset = _dealt(_offset(mean, origin, (size / mass - mean @ mean)), groups)
+        offset = _dealt(_offset(mean, origin, float(size / mass - mean @ mean)), groups)
         mean = _dealt(mean, groups)
         scatters -= (mass * mean[:, :, None]) * mean[:, None]
         if origin is not None:

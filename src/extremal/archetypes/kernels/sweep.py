@@ -22,7 +22,7 @@ class Aim(NamedTuple):
     directions : p×2k, the columns of [Y; R]ᵀ
     offsets : the products of Y with the centre
     gram : YYᵀ
-    floors : the product with its pull that a row, as it is stored, must beat to be of use to an archetype
+    floors : the product with an archetype's pull that a row must beat to be of use to it
     """
 
     directions: Matrix

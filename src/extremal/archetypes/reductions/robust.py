@@ -20,7 +20,8 @@ class Bisquare:
 
     def weights(self, residuals: Vector) -> Vector:
         """The weight of each row, from its residual in robust deviations."""
-        return np.square(1 - np.square(np.minimum(residuals / self.cutoff, 1.0)))
+        shares: Vector = np.minimum(residuals / self.cutoff, 1.0)
+        return (1 - shares**2) ** 2
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.columns import Columns, measure_columns
 from ...core.rows import Block, LocalRows, Rows, locate_cells, stored_cells, with_cells
 from ...core.sampling import draw_evenly
-from ...core.types import Mask, Matrix, Values, Vector
+from ...core.types import Indices, Mask, Matrix, Values, Vector
 from ..kernels.packed import squared_distances
 from .coordinates import Coordinates
 from .span import principal_axes
@@ -129,4 +129,5 @@ def _refit(values: Values, weights: Vector, n_axes: int) -> Screen:
 def _quantiles(values: Vector, weights: Vector, levels: list[float]) -> Vector:
     order = values.argsort()
     shares = weights[order].cumsum()
-    return values.take(order[shares.searchsorted(np.multiply(levels, shares[-1] * (1 - 1e-12)))])
+    places: Indices = shares.searchsorted(np.multiply(levels, shares[-1] * (1 - 1e-12)))
+    return values[order[places]]

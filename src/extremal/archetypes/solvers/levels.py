@@ -95,7 +95,7 @@ def calibrated(sketch: Cloud, larger: Cloud) -> Cloud:
     would mislead a race. Only mixtures leave the race, so its rows need not be real.
     """
     rows, centre = sketch.rows, sketch.centre
-    if rows.is_sparse or 4 * rows.n_columns > rows.n_rows:
+    if not isinstance(rows.matrix, np.ndarray) or 4 * rows.n_columns > rows.n_rows:
         return sketch
     own_mean, own = _moments(sketch)
     mean, wanted = _moments(larger)

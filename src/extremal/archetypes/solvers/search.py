@@ -19,6 +19,7 @@ from .run import Mean, Run
 from .settings import Fit, Settings
 
 _MOST_FINALISTS = 4
+_RACE_PASSES = 50
 # On a sample, gains below this are smaller than the sampling error.
 _SAMPLE_TOL = 1e-4
 
@@ -59,30 +60,35 @@ def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
     coarser, budget = levels[0], _budget(settings, levels)
     first = in_span(coarser.cloud)
     sketch = in_principal_axes(first, settings.k)
-    if sketch is coarser.cloud and len(levels) > 1:
-        # The sketch stands in for the first level, which then has nothing to add.
-        sketch, levels = calibrated(sketch, levels[:3][-1].cloud), levels[1:]
     if sketch.rows.n_columns < first.rows.n_columns:
         budget /= 2  # Small gains on a few principal axes say little about all the columns.
+    elif first is coarser.cloud and len(levels) > 1:
+        # The sketch stands in for the first level, which then has nothing to add.
+        sketch, levels = calibrated(sketch, levels[:3][-1].cloud), levels[1:]
     runs = race(settings, sketch, budget)
     for level in levels:
-        cloud = first if level is coarser else in_span(level.cloud)
-        count = max(1, min(_MOST_FINALISTS, int(budget / 50 / cloud.work(settings.k))))
+        cloud = in_span(level.cloud)
+        affordable = int(budget / _RACE_PASSES / cloud.work(settings.k))
         runs = [
             run
             if run.cloud is cloud
             else settings.solver(cloud, _carry(run.mixtures(), coarser, level), run)
-            for run in runs[:count]
+            for run in runs[: min(max(affordable, 1), _MOST_FINALISTS)]
         ]
         if len(runs) > 1:
-            runs = distinct(parallel_map(partial(settings.advance, tol=FINE * 3), runs), FINE)
-            close = 1 + min(0.02, 20 / cloud.rows.n_rows if level is not levels[-1] else 1e-3)
-            runs = [run for run in runs[:2] if run.loss <= close * runs[0].loss]
+            runs = _shortlist(settings, runs, level is levels[-1])
         runs = distinct(parallel_map(_on_level(settings, level, levels).advance, runs), FINE)
         coarser = level
     # A sample shows little of rows that hold less of the total than a few of its own.
     overlooked = 4 * cloud.total / first.rows.n_rows if first is not cloud else 0.01 * runs[0].loss
     return _as_fit(rescue(settings, runs[0], overlooked), levels[-1].cloud)
+
+
+def _shortlist(settings: Settings, runs: list[Run], last: bool) -> list[Run]:
+    """After a few iterations of each: the best run, and the second if it may yet overtake."""
+    runs = distinct(parallel_map(partial(settings.advance, tol=3 * FINE), runs), FINE)
+    doubt = 1e-3 if last else min(0.02, 20 / runs[0].cloud.rows.n_rows)
+    return [run for run in runs[:2] if run.loss <= (1 + doubt) * runs[0].loss]
 
 
 def _search_revised(settings: Settings, levels: list[Level], revision: Revision) -> Fit:
@@ -110,8 +116,8 @@ def _search_revised(settings: Settings, levels: list[Level], revision: Revision)
 
 
 def _budget(settings: Settings, levels: list[Level]) -> float:
-    """The work that a race may take: that of fifty passes over the data, within bounds."""
-    return min(max(50 * levels[-1].cloud.work(settings.k), 2e7), 1e10)
+    """The work that a race may take: that of so many passes over all the data, within bounds."""
+    return min(max(_RACE_PASSES * levels[-1].cloud.work(settings.k), 2e7), 1e10)
 
 
 def _on_level(settings: Settings, level: Level, levels: list[Level]) -> Settings:
