@@ -12,6 +12,7 @@ from ..core.types import Indices, Matrix, Values, Vector
 from .reductions.coordinates import choose_coordinates
 from .reductions.screening import describe_core
 from .solvers.cloud import Cloud
+from .solvers.levels import in_span
 
 
 class Chart(Protocol):
@@ -44,10 +45,11 @@ class Prepared:
 
     def reweighted(self, factors: Vector) -> "Prepared":
         """The same coordinates and centre, with each row's weight multiplied by its factor."""
-        rows = self.cloud.rows.derive(_multiply_weights, factors).held()
-        cloud = Cloud.around(rows, self.cloud.centre, self.cloud.reach)
+        cloud = _reweighted(self.cloud, factors)
+        if not self.columns.n_gaps and (span := in_span(self.cloud)) is not self.cloud:
+            cloud.memo["span"] = _reweighted(span, factors)  # Weights do not change the span.
         return replace(
-            self, cloud=cloud, mass=rows.total(_mass), _known_distinct=[0], _as_given=False
+            self, cloud=cloud, mass=cloud.rows.total(_mass), _known_distinct=[0], _as_given=False
         )
 
     def distinct_rows(self, wanted: int) -> int:
@@ -57,9 +59,10 @@ class Prepared:
             # The first few rows nearly always settle it, if they are known to have weight.
             all_weighted = self.columns.n_rows == rows.n_rows and self._as_given
             head = np.arange(min(rows.n_rows, 2 * wanted))
-            found = len(_distinct(rows.take(head), wanted)) if all_weighted else 0
+            found = len(_distinct(rows.take(head), head, wanted)) if all_weighted else 0
             if found < wanted:
-                found = len(_distinct(stack(rows.total(_some_distinct, wanted))))
+                some = stack(rows.total(_some_distinct, wanted))
+                found = len(_distinct(some, np.arange(some.shape[0]), wanted))
             self._known_distinct[0] = found
         return min(self._known_distinct[0], wanted)
 
@@ -98,6 +101,11 @@ def centred_total(rows: Rows) -> float:
     return float(measure_columns(rows).scatter.sum())
 
 
+def _reweighted(cloud: Cloud, factors: Vector) -> Cloud:
+    rows = cloud.rows.derive(_multiply_weights, factors).held()
+    return Cloud.around(rows, cloud.centre, cloud.reach)
+
+
 def _multiply_weights(block: Block, factors: Vector) -> Block:
     return replace(block, weights=block.weights * factors[block.start : block.start + len(block)])
 
@@ -107,14 +115,14 @@ def _mass(block: Block) -> float:
 
 
 def _some_distinct(block: Block, wanted: int) -> list[Values]:
-    values = block.values[np.flatnonzero(block.weights > 0)]
-    return [values[_distinct(values, wanted)]]
+    firsts = _distinct(block.values, np.flatnonzero(block.weights > 0), wanted)
+    return [block.values[firsts]]
 
 
-def _distinct(values: Values, most: int | None = None) -> Indices:
+def _distinct(values: Values, among: Indices, most: int) -> Indices:
     """The first of each set of equal rows, leaving out rows that are all gaps."""
     firsts: dict[bytes, int] = {}
-    for i in range(values.shape[0]):
+    for i in among:
         if len(firsts) == most:
             break
         row = dense(values[i : i + 1]) + 0.0  # −0.0 + 0.0 is 0.0

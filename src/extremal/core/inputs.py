@@ -162,7 +162,9 @@ def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> tuple[Any, list[st
     found = frame.columns.tolist()
     names = pick_columns(found, wanted)
     if names is not None and names != found:
-        frame = frame.set_axis([str(name) for name in found], axis=1)[names]
+        places = {str(name): place for place, name in enumerate(found)}
+        if (picked := [places[name] for name in names]) != list(range(len(found))):
+            frame = frame.iloc[:, picked]
     if is_sparse_frame(frame):
         return frame.sparse.to_coo(), names
     for position, dtype in enumerate(frame.dtypes.tolist()):

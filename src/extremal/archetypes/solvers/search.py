@@ -52,7 +52,8 @@ def resume(
     if revision is not None:
         fit = fit_in_rounds(settings, revision, cloud, points, start, None)[0]
     else:
-        fit = _as_fit(settings.advance(settings.solver(cloud, start, None)), cloud)
+        run = settings.solver(in_span(cloud) if settings.k > 1 else cloud, start, None)
+        fit = _as_fit(settings.advance(run), cloud)
     return replace(fit, mixtures=None) if settings.k == 1 and cloud.rows.is_lazy else fit
 
 
