@@ -236,3 +236,9 @@ def test_an_archetype_for_one_outlier_is_pointed_out():
     X[17] += 30
 
     assert "row 17 alone" in ex.archetype_path(estimator, X, 7).notes[0]
+
+
+def test_a_single_k_is_judged_as_it_is_in_a_range():
+    X = mixtures(400, 30, 4, noise=0.25)
+
+    assert path_of(X, [4]).reason == path_of(X, 4).reason

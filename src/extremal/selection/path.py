@@ -189,6 +189,12 @@ def _verdict(refitter: Refitter, fits: dict[int, ArchetypeModel], watch: Watch) 
         losses = {k: model.rss_ for k, model in known.items()}
         return Curve.of(losses, total, prepared.columns.n_rows)
 
+    def fill_gaps() -> None:
+        while (between := curve().missing_neighbour()) is not None:
+            watch.report(f"looking between the fits, at k = {between}")
+            known[between] = refitter.fit(between)
+
+    fill_gaps()  # A gain that is averaged over a gap could pass for decisive.
     if not curve().is_decisive():
         beyond = range(counts[-1] + 1, prepared.distinct_rows(counts[-1] + 2) + 1)
         for k in beyond:
@@ -198,9 +204,7 @@ def _verdict(refitter: Refitter, fits: dict[int, ArchetypeModel], watch: Watch) 
             fresh = refitter.each(refitter.fit, beyond, watch, "looking beyond the range")
             for k, model in zip(beyond, fresh, strict=True):
                 known[k] = min(known[k], model, key=lambda fit: fit.rss_)
-    while (between := curve().missing_neighbour()) is not None:
-        watch.report(f"looking between the fits, at k = {between}")
-        known[between] = refitter.fit(between)
+    fill_gaps()
     return recommend(curve(), counts, lambda k: roundness(refitter, known[k]))
 
 
