@@ -205,3 +205,10 @@ def test_numbers_held_as_objects_are_tested_as_numbers(model, iris):
     held = ex.enrichment(model, iris, size.astype(object)).table
 
     assert held.equals(ex.enrichment(model, iris, size).table)
+
+
+def test_numbered_labels_with_a_gap_stay_whole_in_names(model):
+    codes = np.repeat([0.0, 1.0, 2.0], 50)
+    codes[3] = np.nan
+
+    assert ex.name_archetypes(model, codes).archetype_names_ == ["0–1", "0", "2"]

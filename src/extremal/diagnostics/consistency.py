@@ -153,7 +153,8 @@ def _other_values(first: ArchetypeModel, second: ArchetypeModel) -> bool:
 
 def _nmi(S1: Matrix, S2: Matrix) -> float:
     placed = ~(np.isnan(S1[:, 0]) | np.isnan(S2[:, 0]))
-    S1, S2 = S1[placed], S2[placed]
+    if not placed.all():
+        S1, S2 = S1[placed], S2[placed]
     if S1.shape[1] == S2.shape[1] == 1:
         return np.nan
     return 2 * _information(S1, S2) / (_information(S1, S1) + _information(S2, S2))

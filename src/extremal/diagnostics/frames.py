@@ -190,9 +190,13 @@ def _by_sample(model: Any, values: Any, **columns: Any) -> Frame:
 def _long(matrix: Matrix, **axes: Any) -> Frame:
     """A row for each cell, under the labels of the two named axes."""
     (down, rows), (across, columns) = axes.items()
-    places = np.divmod(np.arange(matrix.size), matrix.shape[1])
-    labels = pd.Index(rows, tupleize_cols=False)[places[0]], pd.Index(columns)[places[1]]
-    return pd.DataFrame({down: labels[0], across: labels[1], "value": matrix.ravel()})
+    n, m = matrix.shape
+    table = {
+        down: pd.Index(rows, tupleize_cols=False).repeat(m),
+        across: pd.Index(columns)[np.tile(np.arange(m), n)],
+        "value": matrix.flatten(),
+    }
+    return pd.DataFrame(table, copy=False)
 
 
 def _record(model: Any) -> dict[str, Any]:

@@ -224,7 +224,7 @@ def name_archetypes(model: Model, labels: Any, *, min_share: float = 0.2) -> Mod
     min_share = check_number("min_share", min_share, high=1.0, above=True)
     column = one_column("labels", labels, model.compositions_.shape[0], model._row_labels)
     rows = heaviest_rows(model, None) if hasattr(model, "coefficients_") else _purest_rows(model)
-    rows["label"] = column.iloc[rows["position"]].to_numpy()
+    rows["label"] = column.iloc[rows["position"]].convert_dtypes().array  # 2, not 2.0, beside gaps.
     names = dict(zip(model.archetype_names_, model.archetype_names_, strict=True))
     for archetype, own in rows.dropna(subset="label").groupby("archetype"):
         shares = own.groupby("label", sort=False)["weight"].sum() / own["weight"].sum()
