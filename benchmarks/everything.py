@@ -13,8 +13,10 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from numba.core import event
 
@@ -66,7 +68,7 @@ FITS = {
     "ArchetypalAnalysis": fit(AA),
     "… robust": fit(AA, robust=True),
     "… with gaps": lambda k, holed: AA(k, random_state=0).fit(holed),
-    "SiVM": fit(ex.SiVM),
+    "SiVM.fit_transform": lambda k, X: ex.SiVM(k).fit_transform(X),
     "Archetypoids": fit(ex.Archetypoids),
     "ArchetypalNMF": fit(ex.ArchetypalNMF),
     "KernelArchetypes": fit(ex.KernelArchetypes),
@@ -79,7 +81,7 @@ FITS = {
     "SparsePCA": lambda r, X: ex.SparsePCA(r, 4, random_state=0).fit(X),
     "… fit_covariance": lambda r, cov: ex.SparsePCA(r, 4, random_state=0).fit_covariance(cov),
     "sparsity_path": lambda r, X: ex.sparsity_path(ex.SparsePCA(r, random_state=0), X, [2, 4]),
-    "FuzzyCMeans": fit(ex.FuzzyCMeans),
+    "FuzzyCMeans.fit_predict": lambda k, X: ex.FuzzyCMeans(k, random_state=0).fit_predict(X),
     "amd_curve": lambda k, X: ex.amd_curve(X, range(k - 1, k + 2)),
 }
 METHODS = {
@@ -125,7 +127,7 @@ DIAGNOSTICS = {
     "defining_rows": lambda model: ex.defining_rows(model),
     "nearest_rows": lambda model, X: ex.nearest_rows(model, X),
     "distinguishing_features": lambda model: ex.distinguishing_features(model),
-    "name_archetypes": lambda kernel, sites: ex.name_archetypes(kernel, sites),
+    "name_archetypes": lambda picked, sites: ex.name_archetypes(picked, sites),
     "tidy": lambda model: ex.tidy(model, "compositions"),
     "glance": lambda model, X: ex.glance(model, X),
     "augment": lambda model, labelled: ex.augment(model, labelled),
@@ -148,6 +150,10 @@ PLOTS = {
 FILES = {
     "read_table, CSV": lambda csv: ex.read_table(csv),
     "… Parquet": lambda parquet: ex.read_table(parquet),
+    "Table.describe": lambda table: str(table.describe()),
+    "open_table, transform": lambda parquet, model: np.asarray(
+        model.transform(ex.open_table(parquet))
+    ),
     "open_table, sample": lambda parquet: ex.open_table(parquet).sample(100),
     "write_rows": lambda S, folder: ex.write_rows(folder / "rows.csv", S, overwrite=True),
     "save": lambda model, folder: ex.save(model, folder / "again.npz", overwrite=True),
@@ -159,6 +165,7 @@ FILES = {
 }
 COMMANDS = {
     "extremal archetypes": lambda csv, k: command("archetypes", csv, "-k", k, "--seed", 0),
+    "… without -k": lambda csv: command("archetypes", csv, "--seed", 0),
     "… --out": lambda csv, k, folder: command(
         "archetypes", csv, "-k", k, "--seed", 0, "--out", folder / "out", "--overwrite"
     ),
@@ -225,6 +232,13 @@ def bound(case, inputs):
 
 def growth(case, sizes, limit):
     """Milliseconds on the small and the large input, then multiples of the latter."""
+    try:
+        return _growth(case, sizes, limit)
+    except Exception as error:  # One broken call should not cost the figures of the others.
+        return {"error": repr(error)[:80]}
+
+
+def _growth(case, sizes, limit):
     once(bound(case, sizes["small"]), HUNG)  # For the imports.
     small, large = (measure(bound(case, sizes[name]), limit) for name in ("small", "large"))
     record = {"small, ms": _figure(small, limit, 1e-3), "large, ms": _figure(large, limit, 1e-3)}
@@ -248,17 +262,18 @@ def containers(fitted, limit):
         "FuzzyCMeans.predict": fitted.fuzzy.predict,
     }
     fits = {"ArchetypalAnalysis.fit": AA(fitted.k, random_state=0).fit}
+    fitted.model.transform(fitted.polars)  # For the imports.
     sizes = [(name, Inputs(*shape, None), calls) for name, shape in CONTAINER_SHAPES.items()]
     for size, inputs, cases in [*sizes, ("large", fitted, fits)]:
         forms = {"array": inputs.X, "pandas": inputs.frame, "polars": inputs.polars}
         for name, call in cases.items():
-            times = {form: measure(lambda: call(X), limit) for form, X in forms.items()}  # noqa: B023
+            times = {form: measure(partial(call, X), limit) for form, X in forms.items()}
             figures = {form: _figure(seconds, limit, 1e-3) for form, seconds in times.items()}
             yield {"call": name, "input": size, **figures}
 
 
 def main():
-    options = arguments(__doc__, (*PARTS, "frames"), limit=1.5)
+    options = arguments(__doc__, (*PARTS, "frames"), limit=2.5)
     warnings.simplefilter("ignore")
     print("; ".join(f"{name}: {n:,} × {p}, k = {k}" for name, (n, p, k) in SHAPES.items()))
     with contextlib.ExitStack() as stack:
@@ -276,7 +291,8 @@ def main():
                 for name, case in PARTS[part].items()
                 if not options.only or any(word in name for word in options.only)
             ]
-            print_table(part.capitalize(), records)
+            if records:
+                print_table(part.capitalize(), records)
 
 
 if __name__ == "__main__":

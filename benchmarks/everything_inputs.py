@@ -64,6 +64,10 @@ class Inputs:
         return self.frame.assign(site=self.sites, age=self.X[:, 0] + self.X[:, 1])
 
     @cached_property
+    def table(self):
+        return ex.Table(self.frame, self.sites.to_frame())
+
+    @cached_property
     def adata(self):
         import anndata
 
@@ -79,12 +83,17 @@ class Inputs:
         return fit.set_params(max_time=None)
 
     @cached_property
+    def picked(self):
+        """A model that no other case uses, so that it can be renamed."""
+        return ex.SiVM(self.k).fit(self.X)
+
+    @cached_property
     def S(self):
         return self.model.compositions_
 
     @cached_property
     def kernel(self):
-        return ex.KernelArchetypes(self.k, **HASTY).fit(self.X)
+        return ex.KernelArchetypes(self.k, **HASTY).fit(self.X[:1000])
 
     @cached_property
     def poisson(self):
