@@ -50,6 +50,19 @@ def test_workers_read_a_file_themselves(client, X, tmp_path, small_chunks):
     np.testing.assert_allclose(np.load(tmp_path / "S.npy"), model.transform(frame), atol=1e-12)
 
 
+def test_workers_keep_no_map_of_a_file_since_it_would_count_as_their_memory(client, X, tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    rows = ex.open_table(tmp_path / "X.npy", scheduler=client).rows()
+    [chunk] = ex.open_table(tmp_path / "X.npy").matrix.chunks
+
+    def maps_left_after_reading(chunk):
+        total = sum(float(piece.sum()) for piece in chunk.pieces())
+        return total, [m.path for m in psutil.Process().memory_maps() if m.path.endswith("X.npy")]
+
+    assert rows.total(len) == len(X)
+    assert client.submit(maps_left_after_reading, chunk).result() == (pytest.approx(X.sum()), [])
+
+
 def test_the_results_that_travel_do_not_grow_with_the_rows(client):
     def bytes_between_workers():
         return sum(

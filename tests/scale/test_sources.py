@@ -305,3 +305,14 @@ def test_no_method_loads_the_rows_or_a_result_for_each(name, X, tmp_path, monkey
 def test_a_method_that_cannot_stream_says_so(model, X, tmp_path):
     with pytest.raises(ValueError, match=f"{model} cannot stream"):
         getattr(ex, model)(3).fit(memmap(X, tmp_path))
+
+
+def test_blocks_share_their_memory_only_when_no_result_refers_to_it(X, tmp_path, small_chunks):
+    np.save(tmp_path / "X.npy", X)
+    rows = ex.open_table(tmp_path / "X.npy").rows()
+
+    kept = rows.total(lambda block: [block.values[:, 1:].T])
+    places = rows.total(lambda block: [block.values.ctypes.data])
+
+    np.testing.assert_array_equal(np.hstack(kept).T, X[:, 1:])
+    assert places[0] == places[1]

@@ -3,6 +3,7 @@
 A chunk is the unit of reading and of scheduling. Tasks see it as several blocks.
 """
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -62,6 +63,31 @@ class Part(NamedTuple):
     weights: Any = None
 
 
+class _Scratch:
+    """Room for one block in float64, which the next block reuses unless a result refers to it.
+
+    Dask's workers hand freed memory back to the system at once. Faulting it in again for every
+    block would double the time of a pass.
+    """
+
+    def __init__(self) -> None:
+        self._room = np.empty(0)
+        self._lent: Callable[[], Any] = lambda: None
+
+    def widen(self, values: Values) -> Values:
+        if type(values) is not np.ndarray or (values.dtype == float and values.flags.c_contiguous):
+            return values
+        if self._room.size < values.size or self._lent() is not None:
+            # Blocks differ in length by a row at most.
+            self._room = np.empty(values.size + values.shape[1])
+        # Made through a buffer, this array is the base of all its views, and lives while they do.
+        cells = np.frombuffer(self._room.data, count=values.size)
+        self._lent = weakref.ref(cells)
+        widened = cells.reshape(values.shape)
+        widened[:] = values
+        return widened
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How stored rows become blocks: the steps, and whose warm starts the blocks carry."""
@@ -71,13 +97,15 @@ class Recipe:
 
     def results(self, part: Part, task: Callable[..., Any], args: tuple[Any, ...]) -> Iterator[Any]:
         """The result of `task` on each block of a part."""
-        offset = 0
+        offset, scratch = 0, _Scratch()
         for piece in part.chunk.pieces():
             for span in _block_spans(piece):
                 size = span.stop - span.start
                 with warm_starts.borrow(self.owner, (part.start + offset, size)) as cache:
                     values, where = slice_rows(piece, span), slice(offset, offset + size)
-                    yield task(self._block(values, part, where, offset, cache), *args)
+                    yield task(
+                        self._block(scratch.widen(values), part, where, offset, cache), *args
+                    )
                 offset += size
 
     def total(self, task: Callable[..., Any], args: tuple[Any, ...], *parts: Part) -> Any:

@@ -23,17 +23,22 @@ _FEW_ROWS = 64
 class Handle:
     """A stored array or group, which is opened anew in another process or after being closed."""
 
-    def __init__(self, opener: Callable[[], Any], opened: Any = None) -> None:
-        self._opener, self._opened = opener, opened
+    def __init__(self, opener: Callable[[], Any], opened: Any = None, sent: bool = False) -> None:
+        self._opener, self._opened, self._sent = opener, opened, sent
 
     def __call__(self) -> Any:
+        opened = self._opened
         # An object of h5py turns false when its file is closed.
-        if self._opened is None or (is_a(self._opened, "h5py", "HLObject") and not self._opened):
-            self._opened = self._opener()
-        return self._opened
+        if opened is None or (is_a(opened, "h5py", "HLObject") and not opened):
+            opened = self._opener()
+            # Dask counts mapped pages as a worker's memory, and pauses it for good when they
+            # near its limit. So there a map lasts only as long as the chunk that is read from it.
+            if not (self._sent and isinstance(opened, np.memmap)):
+                self._opened = opened
+        return opened
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handle, (self._opener,)
+        return Handle, (self._opener, None, True)
 
 
 def open_hdf5(path: str, key: str) -> Any:
