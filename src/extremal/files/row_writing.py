@@ -15,9 +15,9 @@ from ..core.stored_table import StoredTable
 from ..core.text import printable
 from ..core.types import Frame
 from .choice import distinct_names
-from .writing import _cell, _column, _lines, _spelled, atomic_write
+from .writing import CSV_CELLS_AT_ONCE, atomic_write, write_csv_pieces
 
-_CELLS_AT_ONCE = {".csv": 200_000, ".npy": 2**20, ".parquet": 2**21}
+_CELLS_AT_ONCE = {".csv": CSV_CELLS_AT_ONCE, ".npy": 2**20, ".parquet": 2**21}
 
 
 def write_rows(
@@ -69,7 +69,7 @@ def write_rows(
         if suffix == ".parquet":
             _write_parquet(file, frames)
         else:
-            _write_csv(file, frames, all(map(_is_ascii, _label_pieces(labels, 0))))
+            write_csv_pieces(file, frames, texts=_label_pieces(labels, 0))
 
 
 def _check_shapes(arrays: list[Any], columns: Sequence[str] | None, labels: Any) -> list[str]:
@@ -158,19 +158,3 @@ def _write_parquet(file: BinaryIO, frames: Iterator[Frame]) -> None:
         writer.write_table(first)
         for frame in frames:
             writer.write_table(convert(frame))
-
-
-def _is_ascii(frame: Frame) -> bool:
-    texts = frame.select_dtypes(exclude=["number", "bool"])
-    return all(str(column.unique().tolist()).isascii() for _, column in texts.items())
-
-
-def _write_csv(file: BinaryIO, frames: Iterator[Frame], plain_labels: bool) -> None:
-    """As `write_csv` does, which see for formulas and the byte-order mark."""
-    for number, frame in enumerate(frames):
-        if number == 0:
-            header = _lines([list(map(_cell, frame.columns))])
-            encoding = "utf-8" if plain_labels and header.isascii() else "utf-8-sig"
-            file.write(header.encode(encoding, "replace"))
-        cells = [_spelled(_column(column)) for _, column in frame.items()]
-        file.write(_lines(zip(*cells, strict=True)).encode("utf-8", "replace"))

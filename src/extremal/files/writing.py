@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from ..core.chunks import spans
 from ..core.text import printable
 from ..core.types import Frame
 
@@ -20,7 +21,8 @@ _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "\xa0\x00]*[-=+@＝＋－＠]
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _ORDINARY = re.compile(r'[A-Za-z0-9][^",;\t\r\n]*')
-_CELLS_AT_ONCE = 200_000
+#: Text takes far more memory than numbers, so a CSV file is written this many cells at a time.
+CSV_CELLS_AT_ONCE = 200_000
 
 
 def check_writable(path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -66,24 +68,30 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
 def write_csv(
     frame: Frame, path: str | os.PathLike[str], *, index: bool = True, overwrite: bool = False
 ) -> None:
-    """Write a pandas frame atomically as UTF-8 CSV, with numbers in full precision.
-
-    Text that a spreadsheet would run as a formula gets a leading apostrophe, in cells, headers
-    and the index alike. Missing values are empty. The file starts with a byte-order mark only if
-    it holds text beyond ASCII, which Excel would otherwise garble.
-    """
-    levels = range(frame.index.nlevels if index else 0)
-    names = [frame.index.names[level] for level in levels] + list(frame.columns)
-    columns = [_column(frame.index.get_level_values(level)) for level in levels]
-    columns += [_column(column) for _, column in frame.items()]
-    header = [_cell(" ".join(map(str, n)) if isinstance(n, tuple) else n) for n in names]
-    texts = [header, *(column for column in columns if column.dtype == object)]
-    plain = all(all(map(str.isascii, text)) for text in texts)
-    step = max(1, _CELLS_AT_ONCE // max(1, len(columns)))
+    """Write a pandas frame atomically, by the rules of `write_csv_pieces`."""
+    if index:
+        names = ["" if name is None else name for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    step = max(1, CSV_CELLS_AT_ONCE // max(1, frame.shape[1]))
+    pieces = [frame.iloc[span] for span in spans(len(frame), step)]
     with atomic_write(path, overwrite=overwrite) as file:
-        file.write(_lines([header]).encode("utf-8" if plain else "utf-8-sig", "replace"))
-        for start in range(0, len(frame), step):
-            cells = [_spelled(column[start : start + step]) for column in columns]
+        write_csv_pieces(file, pieces or [frame], texts=[frame])
+
+
+def write_csv_pieces(file: BinaryIO, pieces: Iterable[Frame], texts: Iterable[Frame]) -> None:
+    """Write frames one below the other as UTF-8 CSV, with numbers in full precision.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, in cells and headers
+    alike. Missing values are empty. The file starts with a byte-order mark only if its header or
+    `texts`, which hold all its text columns, go beyond ASCII: Excel would garble them otherwise.
+    """
+    for number, piece in enumerate(pieces):
+        if number == 0:
+            header = _lines([list(map(_cell, piece.columns))])
+            plain = header.isascii() and all(map(_is_ascii, texts))
+            file.write(header.encode("utf-8" if plain else "utf-8-sig", "replace"))
+        if len(piece):
+            cells = [_cells(column) for _, column in piece.items()]
             file.write(_lines(zip(*cells, strict=True)).encode("utf-8", "replace"))
 
 
@@ -94,13 +102,23 @@ def _already_there(path: str | os.PathLike[str]) -> FileExistsError:
     )
 
 
-def _column(column: Any) -> Any:
-    """An array of numbers, or of finished cells."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return column.to_numpy()
-    codes, distinct = column.factorize()
-    # Missing values have the code -1.
-    return np.array([*map(_cell, distinct.tolist()), ""], dtype=object)[codes]
+def _is_ascii(frame: Frame) -> bool:
+    texts = frame.select_dtypes(exclude=["number", "bool"])
+    return all("".join(map(str, column.unique().tolist())).isascii() for _, column in texts.items())
+
+
+def _cells(column: Any) -> list[str]:
+    if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"):
+        codes, distinct = column.factorize()
+        # Missing values have the code -1.
+        return list(np.array([*map(_cell, distinct.tolist()), ""], dtype=object)[codes])
+    values = column.to_numpy()
+    # Python's repr is the shortest text that reads back exactly, and faster than NumPy's.
+    short_float = values.dtype.kind == "f" and values.dtype != np.float64
+    cells = list(map(str, values) if short_float else map(repr, values.tolist()))
+    for row in np.flatnonzero(values != values):
+        cells[row] = ""
+    return cells
 
 
 def _cell(value: object) -> str:
@@ -110,18 +128,6 @@ def _cell(value: object) -> str:
     if not isinstance(value, Real) and not _NUMBER.fullmatch(text):
         text = _FORMULA.sub("'", text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def _spelled(values: Any) -> list[str]:
-    values = np.asarray(values)
-    if values.dtype == object:
-        return list(values)
-    # Python's repr is the shortest text that reads back exactly, and faster than NumPy's.
-    short_float = values.dtype.kind == "f" and values.dtype != np.float64
-    cells = list(map(str, values) if short_float else map(repr, values.tolist()))
-    for row in np.flatnonzero(values != values):
-        cells[row] = ""
-    return cells
 
 
 def _lines(rows: Any) -> str:
