@@ -54,7 +54,11 @@ def interrupt(*args):
         ("archetypes word.csv", "--missing 'oops'"),
         ("sparse-pca sites.csv --nonzero 2..4", "use --path 2..4"),
         ("sparse-pca sites.csv --nonzero 2,2 --components 3", "but --components is 3"),
-        ("sparse-pca sites.csv --weights a", "no row weights"),
+        ("sparse-pca sites.csv --weights a --covariance", "no row weights"),
+        ("sparse-pca symmetric.csv", "Pass --covariance if it is one, or --no-covariance"),
+        ("archetypes gap.csv --pcs 1", "--pcs needs complete rows, and the table has 1 gap."),
+        ("archetypes model.npz", "Save the table alone, as .npy"),
+        ("project sites.csv model.npz", "The model comes first"),
         ("sparse-pca sites.csv --covariance", "square"),
         ("sparse-pca sites.csv --covariance --scale", "Leave --scale out"),
         ("fuzzy sites.csv --fuzziness 1", "--fuzziness must be"),
@@ -70,6 +74,8 @@ def test_bad_input_gets_a_message_and_no_output(line, message, run, sites):
     Path("zero.csv").write_text("a,b\n1,2\n3,0\n-1,4\n" if "log1p" in line else "a,b\n1,2\n3,0\n")
     Path("word.csv").write_text("a,b\n1,2\n3,oops\n5,4\n6,7\n")
     ex.save(ex.ArchetypalAnalysis.from_archetypes(sites[:2]), "model.npz")
+    Path("gap.csv").write_text("a,b\n1,2\n3,\n5,4\n")
+    Path("symmetric.csv").write_text("a,b,c\n1,0.5,0.2\n0.5,1,0.3\n0.2,0.3,1\n")
     ex.save(ex.SiVM(), "unfitted.npz")
     done = run(line)
     assert done.code in (1, 2)
@@ -81,6 +87,29 @@ def test_users_words_are_not_taken_for_parameters():
     assert reword("In column 'max_iter' of n_init.csv, raise max_iter or set scale=False.") == (
         "In column 'max_iter' of n_init.csv, raise --max-iter or set --no-scale."
     )
+
+
+def test_columns_that_are_named_like_parameters_keep_their_names(run, sites):
+    sites.set_axis(["max_iter", "n_init", "n_clusters", "d", "e"], axis=1).to_csv("runs.csv")
+    assert "--" not in run("archetypes runs.csv -k 3").out
+    run("archetypes sites.csv -k 2 --out out")
+    assert "max_iter, n_init" in run("project out runs.csv").err
+
+
+def test_written_archetypes_read_back_though_their_columns_start_like_formulas(run, result, sites):
+    sites.set_axis(["-log p", "+ve", "=c", "@d", "e;-f"], axis=1).to_csv("odd.csv", index=False)
+    fitted = result("archetypes odd.csv -k 3 --out out")
+    assert "'-log p" in Path("out/archetypes.csv").read_text()
+    again = result("archetypes odd.csv --init out/archetypes.csv")
+    assert again["r2"] == pytest.approx(fitted["r2"], abs=1e-4)
+    assert run("project --known out/archetypes.csv odd.csv").code == 0
+
+
+def test_columns_that_drown_the_others_are_named(run, sites):
+    sites.assign(b=1000 * sites["b"]).to_csv("units.csv", index=False)
+    assert "of the variance lies in 'b', so" in run("archetypes units.csv -k 3").err
+    for line in ("archetypes units.csv -k 3 --scale", "archetypes sites.csv -k 3"):
+        assert "Warning" not in run(line).err
 
 
 def test_warnings_are_plain_and_stay_off_stdout(run):

@@ -33,6 +33,33 @@ def test_streaming_gives_what_loading_does(line, rows, key, result, mixtures, no
     np.testing.assert_allclose(np.load("again.npy"), ours[loaded["names"]], atol=1e-9)
 
 
+def test_rows_count_from_one_however_the_file_is_read(run, result, mixtures, no_report):
+    line = "archetypes X.npy -k 3 --method sivm"
+    numbers = [index + 1 for index in result(line)["indices"]]
+    assert f"A1 is row {numbers[0]}," in run(f"{line} --stream --out out").out
+    assert pd.read_csv("out/defining_rows.csv")["row"].tolist() == numbers
+
+
+def test_checks_pair_streamed_rows_with_their_own_labels(result, mixtures):
+    pytest.importorskip("pyarrow")
+    kinds = np.where(mixtures[:, 0] > np.median(mixtures[:, 0]), "high", "low")
+    pd.DataFrame(mixtures, columns=list("abcdef")).assign(kind=kinds).to_parquet("X.parquet")
+    line = "archetypes X.parquet -k 3 --name-by kind --enrichment kind --bootstrap 2"
+    loaded, streamed = result(line), result(f"{line} --stream")
+    assert streamed["names"] == loaded["names"]
+    ours, theirs = (pd.DataFrame(found["enrichment"]) for found in (streamed, loaded))
+    pd.testing.assert_frame_equal(ours, theirs, atol=0.05)
+
+
+def test_a_streamed_image_keeps_its_maps_after_preprocessing(run, mixtures):
+    mixtures[7, 2] = np.nan
+    np.save("cube.npy", mixtures.reshape(50, 60, 6))
+    assert run("fuzzy cube.npy --clusters 3 --transform log1p --stream --out out").code == 0
+    page = Path("out/report.html").read_text("utf-8")
+    assert "Abundance maps" in page
+    assert "log(1 + x)" in page
+
+
 def test_a_file_too_large_for_memory_is_streamed_unasked(run, mixtures, monkeypatch):
     pytest.importorskip("pyarrow")
     frame = pd.DataFrame(mixtures, columns=list("abcdef")).assign(kind=["x", "y"] * 1500)

@@ -1,5 +1,6 @@
 """`extremal archetypes`: from flags to an estimator, and from its fit to an outcome."""
 
+import warnings
 from collections.abc import Iterator
 from inspect import signature
 from pathlib import Path
@@ -16,13 +17,15 @@ from ..core.text import Summary
 from ..core.types import Frame
 from . import values
 from .flags import METHODS, ArchetypeFlags, Checks, Reducing, Search, given
-from .inputs import column_names, label_columns
+from .inputs import column_names, label_columns, numbered
 from .outcome import Outcome, records
 from .rows import fitted_rows
 
 # The methods that need the columns as they are.
 _UNTRANSFORMED = ("probabilistic",)
 _UNROTATED = (*_UNTRANSFORMED, "directional", "functional", "biarchetypes")
+_SCALING = {"scale", "divisors", "metric"}
+_NEARLY_ALL = 0.99
 # The flags that only some kernels read.
 _KERNELS_OF = {"bandwidth": ("rbf", "laplace")} | dict.fromkeys(
     ["degree", "gamma", "coef0"], ("polynomial",)
@@ -50,17 +53,19 @@ def analyse(
     outcome = Outcome(table)
     if counts is not None and len(counts) == 1:
         estimator.n_archetypes = counts[0]
-        model, path = estimator.fit(table), None
+        model, path = estimator.fit(numbered(table)), None
     else:
         extras: dict[str, Any] = {"held_out": checks.held_out, "stability": checks.stability}
         extras = {name: count for name, count in extras.items() if count is not None}
-        path = ex.archetype_path(estimator, table, counts, **extras)
+        path = ex.archetype_path(estimator, numbered(table), counts, **extras)
         model = path[path.suggested_k]
         _add_choice(outcome, path)
     if checks.names is not None:
         model.rename([name.strip() for name in checks.names.split(",")])
     if checks.name_by is not None:
         ex.name_archetypes(model, labels["name_by"])
+    if hasattr(estimator, "scale") and not (given(preprocessing) or _SCALING & chosen.keys()):
+        _warn_of_units(model)
     _add_fit(outcome, model, method)
     _add_checks(outcome, model, checks, labels)
     return outcome
@@ -168,10 +173,24 @@ def _preprocessed(estimator: Any, method: str, flags: Reducing) -> Any:
     )
 
 
+def _warn_of_units(model: Any) -> None:
+    """Say so if a few columns with large numbers decide the fit."""
+    variances = pd.Series(model._column_spreads**2, model._feature_labels)
+    shares = variances[variances > 0].sort_values(ascending=False).cumsum() / variances.sum()
+    few = shares[: int((shares < _NEARLY_ALL).sum()) + 1]
+    if 0 < len(few) <= min(3, len(shares) / 3):
+        warnings.warn(
+            f"{few.iloc[-1]:.1%} of the variance lies in {', '.join(map(repr, few.index))}, so the "
+            "other columns hardly count. If their units differ, add --scale.",
+            stacklevel=1,
+        )
+
+
 def _add_choice(outcome: Outcome, path: Any) -> None:
     summary = path.summary()
     shown = f"Showing k = {path.suggested_k}. Pass -k to see another."
-    outcome.summaries.append(Summary(summary.title, [*summary.sentences, shown], summary.tables))
+    title = "The number of archetypes"
+    outcome.summaries.append(Summary(title, [*summary.sentences, shown], summary.tables))
     outcome.tables["path"] = path.table.reset_index()
     outcome.selection = path
     outcome.record |= {"best_k": path.best_k, "reason": path.reason, "path": records(path.table)}
@@ -207,10 +226,7 @@ def _tables(model: Any) -> Iterator[tuple[str, Frame]]:
     archetypes = pd.DataFrame(model.archetypes_, index, features)
     yield "archetypes", archetypes.reset_index(allow_duplicates=True)
     if hasattr(model, "coefficients_"):
-        rows = heaviest_rows(model, None)
-        if model._row_labels is None:  # The command counts rows from 1.
-            rows["row"] += 1
-        yield "defining_rows", rows.drop(columns="position")
+        yield "defining_rows", heaviest_rows(model, None).drop(columns="position")
     if hasattr(model, "biarchetypes_"):
         names = [f"B{j + 1}" for j in range(model.biarchetypes_.shape[1])]
         yield "biarchetypes", pd.DataFrame(model.biarchetypes_, index, names).reset_index()
@@ -219,7 +235,7 @@ def _tables(model: Any) -> Iterator[tuple[str, Frame]]:
 
 
 def _add_checks(outcome: Outcome, model: Any, checks: Checks, labels: dict[str, Frame]) -> None:
-    table, results = outcome.table, outcome.diagnostics
+    table, results = numbered(outcome.table), outcome.diagnostics
     if checks.bootstrap is not None:
         options: dict[str, Any] = {"groups": labels.get("groups"), "compositions": False}
         results.append(resampled := ex.bootstrap(model, table, checks.bootstrap, **options))

@@ -101,7 +101,7 @@ def sparse_pca(
     *,
     components: int | None = None,
     nonzero: Annotated[str | None, Parameter(metavar="N")] = None,
-    covariance: bool = False,
+    covariance: Annotated[bool | None, Parameter(negative="--no-covariance")] = None,
     path: Annotated[str | None, Parameter(metavar="RANGE")] = None,
     output: Output = Output(),
     reading: Reading = Reading(),
@@ -126,7 +126,7 @@ def sparse_pca(
         The most variables in a component, or a count for each with commas between them.
         By default the square root of the number of variables.
     covariance
-        The file is a covariance or correlation matrix.
+        The file is a covariance or correlation matrix. A symmetric table must say which it is.
     path
         Also show the variance explained at these counts, such as 2..10.
     """

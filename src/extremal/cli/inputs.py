@@ -92,6 +92,13 @@ def recall_reading(model: Any, file: str, reading: Reading) -> Reading:
     return replace(reading, **kept | given(reading))
 
 
+def numbered(table: Any) -> Any:
+    """The table as a fit should take it, so that it counts streamed rows from 1 as well."""
+    if isinstance(table, Table):
+        return table
+    return replace(read_input(table), labels=pd.RangeIndex(1, len(table) + 1))
+
+
 def column_names(table: Any) -> list[str]:
     """The names of the measurements."""
     return list(table.values.columns if isinstance(table, Table) else table.columns)
@@ -110,7 +117,8 @@ def label_columns(table: Any, flag: str, patterns: str | Sequence[str]) -> Frame
         ) from None
     if isinstance(table, Table):
         return labels.iloc[:, chosen]
-    return pd.concat([piece.iloc[:, chosen] for piece in table.label_pieces()], ignore_index=True)
+    labels = pd.concat([piece.iloc[:, chosen] for piece in table.label_pieces()])
+    return labels.set_axis(pd.RangeIndex(1, len(table) + 1))
 
 
 def preprocess(

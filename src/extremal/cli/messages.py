@@ -28,11 +28,14 @@ _PARAMETER = re.compile(
 )
 # "header=2 (--header 2)", as the reader cites its options.
 _BOTH_FORMS = re.compile(r"\b(\w+)(=.*?)? \((--\1(?(2) .*?))\)(?=[ .,:;]|$)")
+# The messages of the readers, and of the command itself, know the flags.
+_OWN_OPENINGS = ("Cannot read", "Cannot stream", "The file lacks", "--")
 _PHRASES = {
     "overwrite=True (--overwrite on the command line)": "--overwrite",
     "or compare with archetype_path": "or leave -k out to have it chosen",
     " They are listed in omitted_rows.": "",
     " See residual_norms_.": "",
+    ": raise max_iter or max_time.": ": raise --max-iter or --max-time.",
     "these robust_weights_": "these weights",
     "; indices_ holds their positions": "",
 }
@@ -40,17 +43,17 @@ _PHRASES = {
 
 def reword(message: str) -> str:
     """The message with flags in place of parameters, and with rows counted from 1."""
-    if message.startswith(("Cannot read", "Cannot stream")):  # Readers know the flags.
+    if message.startswith(_OWN_OPENINGS):
         return _BOTH_FORMS.sub(r"\3", message)
     message = re.sub(r"\bin row (\d+)", lambda found: f"in data row {int(found[1]) + 1}", message)
-    return reword_finding(message)
+    return _PARAMETER.sub(_as_flag, reword_finding(message))
 
 
 def reword_finding(sentence: str) -> str:
-    """The sentence with flags in place of parameters, and without pointers to Python."""
+    """The sentence without pointers to Python. Users' names stand in it unquoted, and stay."""
     for phrase, replacement in _PHRASES.items():
         sentence = sentence.replace(phrase, replacement)
-    return _PARAMETER.sub(_as_flag, sentence)
+    return sentence
 
 
 def _as_flag(found: re.Match[str]) -> str:
@@ -67,7 +70,8 @@ def _as_flag(found: re.Match[str]) -> str:
 def explain(error: Exception) -> str:
     """What to tell the user of an error."""
     if isinstance(error, MemoryError):
-        return f"Out of memory. {error}. Use fewer rows or columns, or --stream."
+        detail = f" ({error})" if str(error) else ""
+        return f"Out of memory{detail}. Lower the counts, use fewer rows or columns, or --stream."
     if isinstance(error, FileNotFoundError) and error.filename:
         return f"There is no file {error.filename}. Check its name and folder."
     if isinstance(error, OSError) and error.strerror:

@@ -37,6 +37,8 @@ def apply_model(
     streaming: Streaming,
 ) -> None:
     """Place the rows of `file`, and write them to `out`, or print them as CSV or JSON."""
+    if Path(file).suffix.lower() == ".npz" and Path(path).suffix.lower() not in ("", ".npz"):
+        raise ValueError("The model comes first: extremal project MODEL FILE.")
     if not known and Path(path).expanduser().is_dir():
         path = str(Path(path, "model.npz"))
     with spoken_warnings() as warnings:

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ..core.extras import import_extra
-from ..core.table import Table
-from ..core.text import Summary
 from .flags import TYPED, Output, Reading, Streaming
 from .folder import RECORD, check_folder, drafted
 from .inputs import opened, remember_reading
@@ -68,21 +66,14 @@ def _write(outcome: Outcome, folder: Path, row_format: str, reading: str) -> lis
 
 
 def _write_report(outcome: Outcome, path: Path, reading: str) -> None:
-    from ..preprocessing.wrapper import Preprocessed
     from ..reporting.page import report
 
-    model, X, profiles, notes = outcome.model, outcome.table, None, list(outcome.diagnostics)
-    if isinstance(model, Preprocessed):
-        notes.insert(0, Summary("Preprocessing", [model.preprocessing_.describe()], {}))
-        profiles = model.centers_table() if hasattr(model, "memberships_") else None
-        model, X = model.estimator_, model.prepare(X if isinstance(X, Table) else X.sample())
     report(
-        model,
-        X,
+        outcome.model,
+        outcome.table,
         path,
         selection=outcome.selection,
-        diagnostics=notes,
-        profiles=profiles,
+        diagnostics=outcome.diagnostics,
         warnings=outcome.record["warnings"],
         source=reading,
         command=shlex.join(["extremal", *TYPED.get()]),

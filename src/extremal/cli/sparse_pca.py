@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..core.table import Table
 from ..core.text import Summary
 from ..preprocessing.wrapper import Preprocessed
@@ -13,12 +15,14 @@ from .inputs import preprocess
 from .outcome import Outcome, records
 from .rows import fitted_rows
 
+_CORNER = 200
+
 
 def analyse(
     table: Any,
     components: int | None,
     nonzero: str | None,
-    covariance: bool,
+    covariance: bool | None,
     path: str | None,
     preprocessing: Transforming,
     flags: SparseFlags,
@@ -26,6 +30,12 @@ def analyse(
     search: Search,
 ) -> Outcome:
     """Fit the components of the table, or of the matrix that it is."""
+    if covariance is None and _looks_like_covariance(table):
+        raise ValueError(
+            "This table is square and symmetric, as a covariance or correlation matrix is. "
+            "Pass --covariance if it is one, or --no-covariance if its rows are observations."
+        )
+    covariance = bool(covariance)
     _check_flags(table, covariance, given(preprocessing) | given(flags), given(checks))
     parameters: dict[str, Any] = {"random_state": 0} | given(flags) | given(search)
     if nonzero is not None:
@@ -77,12 +87,21 @@ def analyse(
     return outcome
 
 
+def _looks_like_covariance(table: Any) -> bool:
+    if not isinstance(table, Table) or not 1 < len(table) == table.values.shape[1]:
+        return False
+    # The corner is enough to tell, and a large sparse table stays sparse.
+    corner = table.values.iloc[:_CORNER, :_CORNER].to_numpy(np.float64)
+    corner = np.where(np.isnan(corner), corner.T, corner)
+    return bool((corner.diagonal() > 0).all() and np.allclose(corner, corner.T, 1e-3, 0))
+
+
 def _check_flags(
     table: Any, covariance: bool, flags: dict[str, Any], checks: dict[str, Any]
 ) -> None:
     """Refuse what the fit would silently ignore."""
-    if table.weights is not None:
-        raise ValueError("Sparse PCA takes no row weights. Use --exclude for that column.")
+    if covariance and table.weights is not None:
+        raise ValueError("A covariance matrix has no row weights. Use --exclude for that column.")
     if not covariance and checks:
         raise ValueError("--no-check, --symmetry-tol and --psd-tol need --covariance.")
     if covariance and not isinstance(table, Table):

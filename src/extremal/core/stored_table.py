@@ -14,6 +14,8 @@ from .table import Table, sparse_to_frame
 from .threads import threads
 from .types import Frame, Indices, Vector
 
+_SAMPLE_CELLS = 2**23
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StoredTable:
@@ -80,13 +82,17 @@ class StoredTable:
         """One line on what is read and what is set aside, safe to print in a terminal."""
         return Table.describe(cast(Table, self))
 
-    def sample(self, size: int = 10_000, random_state: int = 0) -> Table:
+    def sample(self, size: int | None = None, random_state: int = 0) -> Table:
         """About `size` random rows as a `Table` in memory, for plots and reports.
 
         Its frames are indexed by the rows' numbers in the file. Rows of weight 0 are left out.
+        By default it has 10,000 rows, or fewer if they are very long.
         """
         import pandas as pd
 
+        if size is None:
+            row_cells = (self.matrix.n_stored or self.matrix.size) / len(self)
+            size = int(np.clip(_SAMPLE_CELLS / row_cells, 100, 10_000))
         with threads(None):
             drawn = draw_evenly(self.rows(), random_state, size)
         labels, start = [], 0

@@ -8,6 +8,8 @@ from difflib import get_close_matches
 
 from .options import Options, listed, option
 
+_FORMULA_GUARD = re.compile("(?:^|(?<=;))'(?= ?[-=+@＝＋－＠])")
+
 
 class NoSuchColumn(ValueError):
     """The option `keyword` names a column that the file lacks. `hint` lists those that it has."""
@@ -57,8 +59,11 @@ def choose_columns(names: Sequence[str], options: Options) -> Choice:
 
 
 def clean_name(name: object) -> str:
-    """A name with single spaces and composed accents, so that it can be typed."""
-    return unicodedata.normalize("NFC", " ".join(str(name).split()))
+    """A name with single spaces and composed accents, so that it can be typed.
+
+    It loses the apostrophe that keeps a name like "-log p" from being a formula in a CSV file.
+    """
+    return _FORMULA_GUARD.sub("", unicodedata.normalize("NFC", " ".join(str(name).split())))
 
 
 def fill_names(names: Sequence[str]) -> list[str]:

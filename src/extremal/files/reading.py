@@ -39,6 +39,10 @@ FORMATS_OF = {
     "embedding": ("h5ad",),
 }
 _DAMAGE = (OSError, EOFError, CalamineError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_NOT_READ = {
+    "zarr": "Zarr is only streamed. Use open_table, or the command without --no-stream.",
+    "npz": "An .npz file is a saved model, or several arrays. Save the table alone, as .npy.",
+}
 
 
 def read_table(
@@ -142,7 +146,7 @@ def read_source(source: Source, options: Options) -> Table:
         elif source.format in _READERS:
             table = _READERS[source.format](source.path, options)
         else:
-            raise ValueError(f"read_table does not read {source.format}. Pass the opened array.")
+            raise ValueError(_NOT_READ[source.format])
     except PermissionError:
         raise
     except ValueError as error:

@@ -18,7 +18,7 @@ from ..core.memory import require_memory
 
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".npy": "npy", ".mtx": "mtx", ".h5ad": "h5ad"}
 _FORMATS |= dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook")
-_FORMATS |= {".mm": "mtx", ".zarr": "zarr"}
+_FORMATS |= {".mm": "mtx", ".zarr": "zarr", ".npz": "npz"}
 _COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
 # A text is in memory this many times over while it is decoded.
 _COPIES = 4
@@ -54,7 +54,7 @@ class Source:
 
     @property
     def format(self) -> str:
-        """One of text, workbook, parquet, npy, mtx, h5ad and zarr, by the extension."""
+        """One of text, workbook, parquet, npy, npz, mtx, h5ad and zarr, by the extension."""
         if self.path is None:
             return "text"
         suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", self.path.name.lower())).suffix

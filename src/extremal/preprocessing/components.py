@@ -1,15 +1,13 @@
 """Principal components of weighted rows, whether dense, sparse or streamed."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from ..archetypes.reductions.coordinates import choose_coordinates
 from ..core.columns import Columns
 from ..core.memory import require_memory
-from ..core.rows import Block, Rows
+from ..core.rows import Rows
 from ..core.types import Matrix, Vector
 from ..sparse_pca.covariance import Covariance, Explicit, Standard, Streamed
 
@@ -35,10 +33,8 @@ def principal_axes(
         )
     require_memory(160 * count * p, f"Finding {count:,} components", "Lower --pcs.")
     standard = Standard.of(columns.mean, divisors, columns.deviations(), rows.is_sparse)
-    weighted = rows.derive(_standardise_and_weigh, standard).held()
-    offset = standard.offset * np.sqrt(columns.total_weight / n)
     variances = columns.scatter / divisors**2
-    streamed = Streamed(weighted, Standard(np.zeros(p), np.ones(p), offset), variances)
+    streamed = Streamed(rows, standard, variances, columns.total_weight)
     covariance: Covariance = streamed
     if p > n and not (rows.is_sparse or rows.is_lazy):
         covariance = streamed.factored()
@@ -51,8 +47,3 @@ def principal_axes(
     axes = axes[real]
     signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
     return axes * signs[:, None], min(1.0, float(values.sum() / (variances.sum() or 1.0)))
-
-
-def _standardise_and_weigh(block: Block, standard: Standard) -> Block:
-    roots = sparse.diags_array(np.sqrt(block.weights), format="csr")
-    return replace(block, values=roots @ standard.apply(block.values))

@@ -9,6 +9,7 @@ from ..core.columns import check_cells, describe_columns, name_cell
 from ..core.inputs import Data
 from ..core.parameters import check_choice, check_count, check_number
 from ..core.rows import Block, Rows, dense, stored_cells, with_cells
+from ..core.table import counted
 from ..core.types import Matrix, Values, Vector
 
 _FUNCTIONS = {"log1p": "log(1 + x)", "clr": "centred log-ratios"}
@@ -54,6 +55,11 @@ class Preprocessing:
         if check_number("pseudocount", pseudocount) and function != "clr":
             raise ValueError("--pseudocount applies only to --transform clr. Leave it out.")
         raw = describe_columns(data.rows, data.names, allow_gaps=True)
+        if raw.n_gaps and n_pcs is not None:
+            raise ValueError(
+                f"--pcs needs complete rows, and the table has {counted(raw.n_gaps, 'gap')}. "
+                "Leave --pcs out, or drop or fill the rows with missing values."
+            )
         steps = cls(data.names, function, pseudocount, float(raw.mean.sum()), raw.mean)
         rows = steps.apply(data.rows)
         columns = describe_columns(rows, data.names, allow_gaps=n_pcs is None)

@@ -34,7 +34,7 @@ class Scene:
     Attributes
     ----------
     rows : the data, or a sample of them if they stay in a file of `sampled_from` rows
-    pixels : all the data, if the model can read them
+    pixels : all the data, as the model reads them
     remarks : sentences on what was done to the data before the fit
     """
 
@@ -62,7 +62,7 @@ def set_scene(
             profiles = model.centers_table()
         remarks = [model.preprocessing_.describe()]
         rows = None if rows is None else model.prepare(rows)
-        model, X = model.estimator_, None if sampled else rows
+        model, X = model.estimator_, model._read(X) if sampled else rows
     color = _default_color(rows) if color is None else None if color is False else color
     return Scene(model, rows, n_rows, X, color, image_shape, profiles, remarks)
 
