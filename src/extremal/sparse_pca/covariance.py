@@ -185,17 +185,12 @@ class Standard:
 class Streamed(Covariance):
     """Σ = ZᵀWZ, from passes over rows that standardise to Z, with weights that sum to `mass`.
 
-    Without `mass`, the weights are ignored. The offset must be the weighted mean of what
-    `standard.apply` returns, or zero.
+    The offset must be the weighted mean of what `standard.apply` returns, or zero.
     """
 
     is_streamed = True
 
-    def __init__(
-        self, rows: Rows, standard: Standard, diagonal: Vector, mass: float | None = None
-    ) -> None:
-        if mass is None:
-            rows, mass = rows.derive(_unweighted).held(), rows.n_rows
+    def __init__(self, rows: Rows, standard: Standard, diagonal: Vector, mass: float) -> None:
         self.rows, self.standard, self.diagonal, self.mass = rows, standard, diagonal, mass
 
     def multiply(self, vectors: Values) -> Matrix:
@@ -237,10 +232,6 @@ def _standardise(block: Block, standard: Standard) -> Matrix:
 def _weighted(values: Values, weights: Vector) -> Values:
     """Each row times the root of its weight."""
     return values if (weights == 1).all() else sparse.diags_array(np.sqrt(weights)) @ values
-
-
-def _unweighted(block: Block) -> Block:
-    return replace(block, weights=np.ones(len(block)))
 
 
 def _pick_columns(block: Block, columns: Indices) -> Block:
