@@ -157,6 +157,8 @@ def test_anndata_gives_a_layer_or_an_embedding_with_obs_as_labels(tmp_path):
 @pytest.mark.parametrize("content", [b"", b"not this format at all"])
 @pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npy", "mtx", "h5ad"])
 def test_a_damaged_file_is_named(tmp_path, suffix, content):
+    if suffix == "h5ad":
+        pytest.importorskip("anndata")
     (tmp_path / f"t.{suffix}").write_bytes(content)
     with pytest.raises(ValueError, match=f"Cannot read t.{suffix}"):
         ex.read_table(tmp_path / f"t.{suffix}")
