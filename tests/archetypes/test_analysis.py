@@ -315,3 +315,16 @@ def test_an_exact_fit_converges(k):
         model = ArchetypalAnalysis(k, random_state=seed).fit(IRIS[:, :1])
 
         np.testing.assert_allclose(model.archetypes_[[0, -1], 0], [4.3, 7.9], atol=1e-5)
+
+
+def test_archetypes_of_wide_noise_are_means_of_very_many_rows(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(900, 500))
+    exact = fit(X, 2, init=X[:2])
+    monkeypatch.setattr("extremal.archetypes.solvers.pooled._WIDEST", 100)
+
+    blended = fit(X, 2, init=X[:2])
+
+    assert blended.coefficients_.nnz > 2 * 150
+    np.testing.assert_allclose(blended.coefficients_ @ X, blended.archetypes_, atol=1e-12)
+    assert blended.rss_ == pytest.approx(blended.history_["loss"].iloc[-1], rel=1e-4)
+    assert blended.rss_ == pytest.approx(exact.rss_, rel=3e-4)

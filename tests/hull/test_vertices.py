@@ -113,7 +113,7 @@ def test_a_gap_is_named():
 
 def test_the_example_and_the_price_of_fitting_its_vertices_alone(example):
     vertices = ex.hull_vertices(example)
-    shortcut = ex.ArchetypalAnalysis(3, n_init=20, random_state=0).fit(example[vertices])
+    shortcut = ex.ArchetypalAnalysis(3, random_state=0).fit(example[vertices])
     frame = ex.ArchetypalAnalysis.from_archetypes(example[vertices])
 
     assert vertices.tolist() == [12, 15, 17, 18, 23, 25, 27, 32, 33]

@@ -13,12 +13,17 @@ from .packed import Packed, dot, row_add, row_dot
 from .simplex import Order, factorise, solve
 
 
+#: In place of a row: the archetype's own row of `Hull.blends`.
+BLEND = -2
+
+
 class Hull(NamedTuple):
-    """The rows from which archetypes are mixed."""
+    """The rows from which archetypes are mixed, and for each a fixed blend of many of them."""
 
     rows: Packed
     centre: Vector
     reach: float
+    blends: Matrix
 
 
 class Pools(NamedTuple):
@@ -56,6 +61,20 @@ def empty_pools(k: int, slots: int) -> Pools:
 
 
 @helper
+def _member_dot(hull: Hull, j: int, row: int, v: Vector) -> float:
+    return dot(hull.blends[j], v) if row == BLEND else row_dot(hull.rows, row, v)
+
+
+@helper
+def _member_add(hull: Hull, j: int, row: int, weight: float, v: Vector) -> None:
+    if row == BLEND:
+        for f in range(len(v)):
+            v[f] += weight * hull.blends[j, f]
+    else:
+        row_add(hull.rows, row, weight, v)
+
+
+@helper
 def _admit(pools: Pools, hull: Hull, j: int, row: int, spare: int, point: Vector) -> int:
     """Give `row` a slot in pool `j`, which keeps about `spare` idle members. −1 if it is full."""
     used = pools.used[j]
@@ -74,10 +93,10 @@ def _admit(pools: Pools, hull: Hull, j: int, row: int, spare: int, point: Vector
     pools.members[j, slot], pools.cursor[j] = row, slot
     for f in range(len(point)):
         point[f] = -hull.centre[f]
-    row_add(hull.rows, row, 1.0, point)
+    _member_add(hull, j, row, 1.0, point)
     offset = dot(hull.centre, point)
     for other in range(used):
-        product = row_dot(hull.rows, pools.members[j, other], point) - offset
+        product = _member_dot(hull, j, pools.members[j, other], point) - offset
         pools.gram[j, slot, other] = pools.gram[j, other, slot] = product
     return int(slot)
 
@@ -121,7 +140,7 @@ def locate(pools: Pools, hull: Hull, j: int, point: Vector) -> None:
         point[f] = -hull.reach * hull.centre[f]
     for a in range(pools.active[j]):
         slot = pools.order[j, a]
-        row_add(hull.rows, pools.members[j, slot], hull.reach * pools.weights[j, slot], point)
+        _member_add(hull, j, pools.members[j, slot], hull.reach * pools.weights[j, slot], point)
 
 
 @inlined
@@ -129,7 +148,7 @@ def approach(pools: Pools, hull: Hull, j: int, point: Vector, scratch: Matrix) -
     """Replace `point` by the nearest mixture of pool `j`. `scratch` is 3×slots."""
     c, offset = scratch[2], dot(hull.centre, point)
     for slot in range(pools.used[j]):
-        c[slot] = (row_dot(hull.rows, pools.members[j, slot], point) - offset) / hull.reach
+        c[slot] = (_member_dot(hull, j, pools.members[j, slot], point) - offset) / hull.reach
     pools.active[j] = solve(
         pools.gram[j],
         c,

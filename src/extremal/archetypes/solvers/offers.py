@@ -50,9 +50,9 @@ class Shelf:
         self.source = rows
         self.fetches = rows.matrix is None
         self._numbers = np.empty(0, np.int64)
-        self._values = rows.matrix
+        self.values: Values = rows.matrix
         if not self.fetches:
-            self.packed = pack(self._values)
+            self.packed = pack(self.values)
 
     def places(self, numbers: Indices, offers: Offers | None = None) -> Indices:
         """Where these rows lie on the shelf, after fetching those not there. −1 stays −1."""
@@ -64,9 +64,9 @@ class Shelf:
                 values = self.source.take(new)
             else:
                 values = offers.values[np.searchsorted(offers.carried, new)]
-            self._values = values if self._values is None else stack([self._values, values])
+            self.values = values if self.values is None else stack([self.values, values])
             self._numbers = np.concatenate([self._numbers, new])
-            self.packed = pack(self._values)
+            self.packed = pack(self.values)
         order = np.argsort(self._numbers)
         return np.where(numbers < 0, -1, order[np.searchsorted(self._numbers[order], numbers)])
 

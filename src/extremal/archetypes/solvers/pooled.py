@@ -2,16 +2,22 @@
 
 import numpy as np
 
-from ...core.rows import Block
+from ...core.rows import Block, dense
 from ...core.types import Indices, Matrix, Vector
-from ..kernels.pools import Hull, approach_all, empty_pools, fill, offers_wanted
+from ..kernels.pools import BLEND, Hull, approach_all, empty_pools, fill, offers_wanted
 from .cloud import Cloud, eligible_rows
 from .mixtures import Mixtures
 from .offers import Offers, Shelf
 
+# Limits on the rows of one point, and on the sum of their squares over all points.
+_WIDEST, _POOLED_PAIRS = 500, 1e6
+
 
 class PooledPoints:
     """k points in the hull of a cloud.
+
+    In noisy data of many columns a point can be the mean of thousands of rows, and a pool costs
+    the square of its size. The lighter rows of such a point are blended into one member.
 
     Attributes
     ----------
@@ -22,24 +28,27 @@ class PooledPoints:
         self.rows, self.centre, self.reach = cloud.rows, cloud.centre, cloud.reach
         self.shelf = Shelf(cloud.rows)
         self.points = np.empty((len(start), cloud.rows.n_columns))
+        self._blended: Mixtures | None = None
+        self._blends = np.empty((0, 0))
         places = self.shelf.places(np.where(start.weights > 0, start.rows, -1))
         self._fill(Mixtures(places, start.weights))
 
     @property
     def hull(self) -> Hull:
         """The rows as kernels take them."""
-        return Hull(self.shelf.packed, self.centre, self.reach)
+        return Hull(self.shelf.packed, self.centre, self.reach, self._blends)
 
     def mixtures(self) -> Mixtures:
         """The points as mixtures of rows."""
-        return Mixtures(self.shelf.numbers(self.pools.members), self.pools.weights).trimmed()
+        on_shelf = self._on_shelf()
+        return Mixtures(self.shelf.numbers(on_shelf.rows), on_shelf.weights)
 
     def make_room(self) -> int:
         """Enlarge the pools if need be, and return how many offers each can take."""
         active = max(self.pools.active.tolist())
         wanted = _offers_wanted(active)
         if active + wanted > self.pools.members.shape[1]:
-            self._fill(Mixtures(self.pools.members, self.pools.weights).trimmed())
+            self._fill(self._on_shelf())
         return wanted
 
     def approach(self, targets: Matrix, tol: float = 1e-10) -> None:
@@ -56,7 +65,8 @@ class PooledPoints:
             approach_all(self.pools, self.hull, offers, self.points)
             pulls = targets - self.points
             distance, before = float(np.vdot(pulls, pulls)), distance
-            if distance >= before:  # Only rounding had made the last offers look useful.
+            # The last offers may only have looked useful by rounding, and a blend yields slowly.
+            if distance >= before * (1 if self._blended is None else 1 - 1e-5):
                 return
             beyond = (np.einsum("ij,ij->i", pulls, self.points) + slack) / self.reach
             floors = beyond + pulls @ self.centre
@@ -65,7 +75,34 @@ class PooledPoints:
                 return
             offers = self.shelf.places(found.rows, found)
 
+    def _on_shelf(self) -> Mixtures:
+        members, weights = self.pools.members, self.pools.weights
+        if self._blended is None:
+            return Mixtures(members, weights).trimmed()
+        single = members != BLEND
+        shares = (weights * ~single).sum(axis=1, keepdims=True) * self._blended.weights
+        every = Mixtures(
+            np.hstack([members * single, self._blended.rows]), np.hstack([weights * single, shares])
+        )
+        return Mixtures.of_matrix(every.matrix(self.shelf.values.shape[0])).trimmed()
+
+    def _blend(self, start: Mixtures, kept: int) -> Mixtures:
+        """The same points from their `kept` heaviest rows and a blend of the others."""
+        start = start.trimmed()
+        rest = start.weights[:, kept:].sum(axis=1, keepdims=True)
+        shares = start.weights[:, kept:] / np.where(rest > 0, rest, 1.0)
+        self._blended, values = Mixtures(start.rows[:, kept:], shares), self.shelf.values
+        self._blends = np.ascontiguousarray(dense(self._blended.matrix(values.shape[0]) @ values))
+        return Mixtures(
+            np.hstack([start.rows[:, :kept], np.full(rest.shape, BLEND)]),
+            np.hstack([start.weights[:, :kept], rest]),
+        )
+
     def _fill(self, start: Mixtures) -> None:
+        widest = max(100, min(_WIDEST, int((_POOLED_PAIRS / len(start)) ** 0.5)))
+        self._blended = None
+        if start.rows.shape[1] > widest:
+            start = self._blend(start, 2 * widest // 3)
         width = start.rows.shape[1]
         slots = min(max(40, 2 * width + 8), 3 * self.rows.n_columns // 2 + 12)
         self.pools = empty_pools(len(start), max(slots, width + _offers_wanted(width)))

@@ -19,7 +19,7 @@ from .projection import Polytope
 from .rescue import first_least, worth_of_each
 from .run import Run
 from .settings import Settings
-from .starts import Candidates, begin, furthest_first, kmeans_plus_plus
+from .starts import Candidates, begin, furthest_first, kmeans_plus_plus, random_rows
 
 #: Tolerances: enough to tell a hopeless run, and enough to rank the others.
 _ROUGH, FINE = 2e-3, 3e-4
@@ -30,6 +30,8 @@ _MOST_FAILURES = 100
 _PER_RUN = 4e6
 # A generation of more work than this takes over a tenth of a second.
 _COSTLY = 1e9
+# With so few rows the far-reaching starts all pick the same ones, so random ones are added.
+_HANDFUL = 3e4
 
 
 def race(settings: Settings, cloud: Cloud, budget: float) -> list[Run]:
@@ -39,7 +41,8 @@ def race(settings: Settings, cloud: Cloud, budget: float) -> list[Run]:
     number of starts gets just that, with no perturbation.
     """
     field = _Field(settings, cloud, Candidates.of(cloud))
-    launched = parallel_map(field.launch, range(settings.n_starts or _GENERATION))
+    count = 3 * _GENERATION if cloud.work(settings.k) < _HANDFUL else _GENERATION
+    launched = parallel_map(field.launch, range(settings.n_starts or count))
     runs = [run for run in launched if run is not None]
     losses = [run.loss + (1e-6 * cloud.total or 1.0) for run in runs]
     disagreement = max(losses) / min(losses) - 1
@@ -115,7 +118,8 @@ class _Field:
         if number and settings.watch.expired():
             return None
         # k-means++ is best on most data, and furthest first where extremes are rare.
-        start = settings.start or (furthest_first if number % 4 == 1 else kmeans_plus_plus)
+        usual = furthest_first if number % 4 == 1 else kmeans_plus_plus
+        start = settings.start or (random_rows if number >= 4 and number % 4 != 1 else usual)
         rng = np.random.default_rng([settings.seed, number])
         return self._run(begin(start, self.cloud, self.rows, settings.k, rng), FINE)
 
