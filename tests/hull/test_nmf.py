@@ -205,3 +205,13 @@ def test_the_recovery_error_is_one_sided_and_matches_columns_by_name():
     assert ex.recovery_error(truth, truth[:1]) == 10
     with pytest.raises(ValueError, match="columns"):
         ex.recovery_error(PURE, PURE.T)
+
+
+def test_a_problem_too_large_for_extra_starts_gets_one(monkeypatch):
+    monkeypatch.setattr("extremal.archetypes.nmf.estimator._STARTS_WORK", 1.0)
+    pure = np.eye(3) + 1
+    X = np.vstack([pure, np.random.default_rng(0).dirichlet(np.ones(3), 60) @ pure])
+
+    model = ex.ArchetypalNMF(3, hull_penalty=0.01, random_state=0).fit(X)
+
+    assert ex.recovery_error(pure, model.archetypes_) < 1e-4

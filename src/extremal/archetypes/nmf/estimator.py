@@ -229,7 +229,7 @@ class ArchetypalNMF(ArchetypeModel):
         if not isinstance(self.init, str):
             return given_starts(self, prepared, settings)
         first = STARTS[check_choice("init", self.init, STARTS)]
-        affordable = min(int(_STARTS_WORK / problem.cloud.work(settings.k)), _MOST_STARTS)
+        affordable = min(max(int(_STARTS_WORK / problem.cloud.work(settings.k)), 1), _MOST_STARTS)
         count = settings.n_starts or (affordable if self.init == self.solver == "auto" else 1)
         named = list(dict.fromkeys([first, successive_projections]))[:count]
         starts = [start(problem, replace(settings, n_starts=None), origin) for start in named]
