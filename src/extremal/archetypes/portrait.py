@@ -68,7 +68,7 @@ def column_scales(model: Any) -> tuple[Vector, Vector]:
     small, large = model._chart.convert(np.array([row / 4, row / 2]))
     if not np.allclose(small, large, 1e-9, 0):
         return means, spreads
-    return unknown, spreads * np.sqrt(np.mean(Z * Z) / np.mean(means**2 + spreads**2))
+    return unknown, spreads * np.sqrt(np.mean(Z * Z) / (np.mean(means**2 + spreads**2) or 1.0))
 
 
 def sharpest_features(model: Any, n: int | None) -> Frame:
