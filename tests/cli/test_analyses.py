@@ -218,3 +218,11 @@ def test_project_reads_the_layer_of_the_fit_unless_told_otherwise(result, sites,
     for typed, X in (("", np.sqrt(sites)), ("--layer X", sites)):
         found = result(f"project out cells.h5ad {typed}")
         np.testing.assert_allclose(found["compositions"], model.transform(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("flags", ["--robust", "--method sivm"])
+def test_neither_terminal_nor_report_points_to_attributes(flags, run, sites):
+    said = run(f"archetypes sites.csv -k 3 {flags} --out out").out
+    said += Path("out/report.html").read_text("utf-8")
+    assert "robust_weights_" not in said
+    assert "indices_" not in said

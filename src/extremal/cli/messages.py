@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 
 from ..core.text import printable
+from ..reporting.wording import without_pointers
 from .flags import ArchetypeFlags, FuzzyFlags, MatrixChecks, Search, SparseFlags
 
 _GROUPS = (ArchetypeFlags, FuzzyFlags, MatrixChecks, Search, SparseFlags)
@@ -33,11 +34,6 @@ _OWN_OPENINGS = ("Cannot read", "Cannot stream", "The file lacks", "--")
 _PHRASES = {
     "overwrite=True (--overwrite on the command line)": "--overwrite",
     "or compare with archetype_path": "or leave -k out to have it chosen",
-    " They are listed in omitted_rows.": "",
-    " See residual_norms_.": "",
-    ": raise max_iter or max_time.": ": raise --max-iter or --max-time.",
-    "these robust_weights_": "these weights",
-    "; indices_ holds their positions": "",
 }
 
 
@@ -46,14 +42,9 @@ def reword(message: str) -> str:
     if message.startswith(_OWN_OPENINGS):
         return _BOTH_FORMS.sub(r"\3", message)
     message = re.sub(r"\bin row (\d+)", lambda found: f"in data row {int(found[1]) + 1}", message)
-    return _PARAMETER.sub(_as_flag, reword_finding(message))
-
-
-def reword_finding(sentence: str) -> str:
-    """The sentence without pointers to Python. Users' names stand in it unquoted, and stay."""
     for phrase, replacement in _PHRASES.items():
-        sentence = sentence.replace(phrase, replacement)
-    return sentence
+        message = message.replace(phrase, replacement)
+    return _PARAMETER.sub(_as_flag, without_pointers(message))
 
 
 def _as_flag(found: re.Match[str]) -> str:

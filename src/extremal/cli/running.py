@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ..core.extras import import_extra
+from ..reporting.wording import without_pointers
 from .flags import TYPED, Output, Reading, Streaming
 from .folder import RECORD, check_folder, drafted
 from .inputs import opened, remember_reading
-from .messages import reword_finding, say, spoken_warnings
+from .messages import say, spoken_warnings
 from .outcome import Outcome, to_json
 
 
@@ -43,7 +44,7 @@ def run(
         print(to_json(outcome.record))
     else:
         shown = [
-            replace(s, sentences=[*map(reword_finding, s.sentences)]) for s in outcome.summaries
+            replace(s, sentences=[*map(without_pointers, s.sentences)]) for s in outcome.summaries
         ]
         print("\n\n".join(map(repr, shown)))
     if folder is not None:

@@ -19,6 +19,7 @@ from ..files.writing import atomic_write, check_writable
 from .contents import Contents
 from .parts import as_grid
 from .scene import model_and_path, set_scene
+from .wording import without_pointers
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "matplotlib")
 _MOST_LISTED = 100
@@ -101,7 +102,7 @@ def report(
         title=title or contents.title,
         subtitle=contents.title if title else "",
         source=source,
-        findings=contents.findings,
+        findings=list(map(without_pointers, contents.findings)),
         portraits=contents.portraits,
         checks=contents.checks,
         figures=contents.figures,
