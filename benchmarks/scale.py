@@ -1,6 +1,6 @@
 """Fits of files that are not loaded, alone and on a local Dask cluster of two workers.
 
-The files are generated in the data folder on the first run, and take 6 GB.
+The files are generated in the data folder on the first run, and take 8 GB.
 """
 
 import os
@@ -24,6 +24,7 @@ from extremal.core.streamed import ChunkedRows, StreamedRows
 from .harness import arguments, print_table
 
 N_LARGE, N_MEDIUM, P, K = 20_000_000, 2_000_000, 50, 10
+N_TRAFFIC = 500_000, N_MEDIUM, 8_000_000
 CHUNK = 125_000
 
 
@@ -149,6 +150,7 @@ def formats(folder):
 def two_workers(folder):
     from distributed import Client, LocalCluster
 
+    began = time.perf_counter()
     started = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -162,6 +164,9 @@ def two_workers(folder):
     )
     with started, Client(started) as client:
         fit(mapped_chunks(planted_file(folder, N_MEDIUM), 2 * CHUNK), tol=0.01)
+        print(
+            f"\nStarting and warming the workers: {time.perf_counter() - began:.1f} s", flush=True
+        )
         yield client
 
 
@@ -176,33 +181,44 @@ def mapped_chunks(path, n):
     return starts.map_blocks(read, chunks=(CHUNK, P), new_axis=1, meta=np.empty((0, P), np.float32))
 
 
-def cluster(folder):
-    warnings.filterwarnings("ignore", ".*still improving")
-    path, records, loopback = planted_file(folder, N_MEDIUM), [], []
+def measure_traffic(name, X, **options):
+    """As `measure`, with the bytes that cross the loopback interface."""
+    loopback = []
 
     def note_traffic(_):
         loopback.append(psutil.net_io_counters(pernic=True)["lo"].bytes_sent)
 
+    with passes(note_traffic):
+        record, log = measure(name, X, **options)
+    note_traffic(None)
+    moved = np.diff(loopback)
+    commonest = Counter(task for task, _ in log if task != "fetch").most_common(1)[0][0]
+    each = [size for size, (task, _) in zip(moved, log, strict=True) if task == commonest]
+    record |= {"kB per iteration": median(each) / 1e3, "MB in all": moved.sum() / 1e6}
+    print(record, file=sys.stderr, flush=True)  # These parts take minutes on a busy machine.
+    return record
+
+
+def traffic(folder):
+    warnings.filterwarnings("ignore", ".*still improving")
     with two_workers(folder) as client:
-        print(f"\nOverhead: {1e3 * task_overhead(client):.2f} ms per task", flush=True)
-        inputs = [(f"Dask array, {n:,} rows", mapped_chunks(path, n)) for n in (500_000, N_MEDIUM)]
-        for n in (500_000, N_MEDIUM):
-            table = ex.open_table(planted_file(folder, n), scheduler=client)
-            inputs.append((f".npy, {n:,} rows", table))
-        for name, X in inputs:
-            loopback.clear()
-            with passes(note_traffic):
-                record, log = measure(name, X, max_iter=3, n_init=1)
-            note_traffic(None)
-            moved = np.diff(loopback)
-            commonest = Counter(task for task, _ in log if task != "fetch").most_common(1)[0][0]
-            each = [size for size, (task, _) in zip(moved, log, strict=True) if task == commonest]
-            records.append(
-                {"input": name, "seconds": record["seconds"], "passes": record["passes"]}
-                | {"kB per pass": median(each) / 1e3, "MB in all": moved.sum() / 1e6}
-            )
-            print(records[-1], file=sys.stderr, flush=True)
-        print_table("Three iterations on two workers; all bytes on the loopback interface", records)
+        inputs = {
+            f"Dask array, {n:,} rows": mapped_chunks(planted_file(folder, n), n) for n in N_TRAFFIC
+        } | {
+            f".npy, {n:,} rows": ex.open_table(planted_file(folder, n), scheduler=client)
+            for n in N_TRAFFIC
+        }
+        records = [measure_traffic(name, X, max_iter=3, n_init=1) for name, X in inputs.items()]
+    kept = ("input", "kB per iteration", "MB in all")
+    print_table("Three iterations on two workers", [{k: r[k] for k in kept} for r in records])
+
+
+def cluster(folder):
+    path = planted_file(folder, N_LARGE)
+    with two_workers(folder) as client:
+        print(f"Overhead: {1e3 * task_overhead(client):.2f} ms per task", flush=True)
+        record = measure_traffic(".npy", ex.open_table(path, scheduler=client))
+    print_table(f"{N_LARGE:,} rows on two workers; the memory is the client's", [record])
 
 
 def task_overhead(client, count=100):
@@ -235,7 +251,7 @@ def failure(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (large, memory, formats, cluster, failure)}
+    parts = {part.__name__: part for part in (large, memory, formats, cluster, traffic, failure)}
     options = arguments(__doc__, tuple(parts))
     for name in options.parts:
         parts[name](options.data)
