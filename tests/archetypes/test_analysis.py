@@ -328,3 +328,8 @@ def test_archetypes_of_wide_noise_are_means_of_very_many_rows(monkeypatch):
     np.testing.assert_allclose(blended.coefficients_ @ X, blended.archetypes_, atol=1e-12)
     assert blended.rss_ == pytest.approx(blended.history_["loss"].iloc[-1], rel=1e-4)
     assert blended.rss_ == pytest.approx(exact.rss_, rel=3e-4)
+
+
+def test_more_archetypes_than_memory_allows_are_refused_at_once():
+    with pytest.raises(ValueError, match=r"500,000 archetypes would need .* TB"):
+        fit(np.arange(600_000.0)[:, None], 500_000)

@@ -10,8 +10,9 @@ from sklearn.base import TransformerMixin
 from ..core.columns import check_cells
 from ..core.estimator import Estimator
 from ..core.inputs import Data, read_input
+from ..core.memory import require_memory
 from ..core.parameters import check_count
-from ..core.rows import Block, Rows, dense
+from ..core.rows import SMALL_COPY, Block, Rows, dense
 from ..core.text import Summary
 from ..core.threads import threads
 from ..core.types import Indices, Matrix, TableLike, Vector
@@ -187,9 +188,13 @@ class ArchetypeModel(TransformerMixin, Estimator):
         self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None = None
     ) -> Self:
         k = check_count("n_archetypes", self.n_archetypes)
+        rows = prepared.cloud.rows
+        needed = 8 * k * (40 * k + (0 if rows.is_lazy else rows.n_rows))
+        if k <= rows.n_rows and needed > SMALL_COPY:
+            require_memory(needed, f"Finding {k:,} archetypes", "Lower n_archetypes.")
         if (distinct := prepared.distinct_rows(k)) < k:
             raise ValueError(
-                f"Cannot find n_archetypes={k} in {prepared.cloud.rows.n_rows} sample(s) with "
+                f"Cannot find n_archetypes={k} in {rows.n_rows} sample(s) with "
                 f"{distinct} distinct row(s) of positive weight. "
                 f"Set n_archetypes to {distinct} or fewer."
             )

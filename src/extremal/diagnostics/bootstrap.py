@@ -13,6 +13,7 @@ from ..archetypes.refitting import Refitter, require_archetypes
 from ..archetypes.solvers.mixtures import Mixtures
 from ..archetypes.solvers.projection import Projector
 from ..core.inputs import Data
+from ..core.memory import require_memory
 from ..core.parameters import check_count, check_number, draw_seed
 from ..core.rows import Block
 from ..core.text import Summary
@@ -146,6 +147,8 @@ def bootstrap(
     require_archetypes(model, "bootstrap")
     n_resamples = check_count("n_resamples", n_resamples, minimum=2)
     confidence = check_number("confidence", confidence, high=1.0, above=True)
+    needed = n_resamples * (24 * model.archetypes_.size + 2000)
+    require_memory(needed, f"{n_resamples:,} resamples", "Lower n_resamples.")
     levels = np.array([1 - confidence, 1 + confidence]) / 2
     seed = draw_seed(getattr(model, "random_state", None) if random_state is None else random_state)
     with model._threads(), Watch("bootstrap", verbose=getattr(model, "verbose", "auto")) as watch:
