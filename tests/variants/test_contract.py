@@ -104,6 +104,15 @@ def test_sparse_rows_give_the_dense_result(model):
     np.testing.assert_allclose(full.transform(sparse.csr_array(X)), full.compositions_, atol=1e-6)
 
 
+def test_more_columns_than_rows_are_fitted_in_their_own_columns(model):
+    X = np.tile(shares(12), 4)
+
+    model.fit(X)
+
+    assert model.r2_ > 0.4
+    assert model.history_["loss"].iloc[-1] == pytest.approx(model.rss_, rel=1e-3)
+
+
 def test_one_archetype_explains_nothing(model):
     model.set_params(n_archetypes=1).fit(shares(), sample_weight=np.arange(120) % 3)
 
