@@ -53,7 +53,8 @@ def use_dask() -> None:
 
     assert_fits_as_iris(dask.array.from_array(IRIS.to_numpy(), chunks=(50, -1)))
     assert_fits_as_iris(dask.dataframe.from_pandas(IRIS, npartitions=3))
-    with Client(processes=False, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, worker_dashboard_address="127.0.0.1:0", **loopback) as client:
         assert_fits_as_iris(ex.open_table("iris.npy", scheduler=client))
 
 
