@@ -9,6 +9,7 @@ from ...core.threads import parallel_map
 from ...core.types import Matrix
 from ..reductions.revision import Revision
 from .cloud import Cloud
+from .descent import Descent
 from .levels import Level, calibrated, in_principal_axes, in_span, sample_levels
 from .mixtures import Mixtures
 from .pooled import nearest_in_hull
@@ -52,7 +53,8 @@ def resume(
     if revision is not None:
         fit = fit_in_rounds(settings, revision, cloud, points, start, None)[0]
     else:
-        run = settings.solver(in_span(cloud) if settings.k > 1 else cloud, start, None)
+        # Other solvers may have a loss that a change of coordinates does not keep.
+        run = settings.solver(in_span(cloud) if settings.solver is Descent else cloud, start, None)
         fit = _as_fit(settings.advance(run), cloud)
     return replace(fit, mixtures=None) if settings.k == 1 and cloud.rows.is_lazy else fit
 

@@ -108,9 +108,9 @@ class Problem:
             targets = np.where(np.isnan(start), self.cloud.centre, start) - self.cloud.centre
             start = nearest_in_hull(self.cloud, targets).mixtures()
         asked, settings = settings, CostlySettings(**vars(settings))
-        # `resume` offers wide rows in their own span, where only a squared distance is the same.
-        whole = Level(self.cloud)
-        settings = replace(settings, solver=lambda _, B, after: self._launch(asked, whole, B))
+        settings = replace(
+            settings, solver=lambda cloud, B, _: self._launch(asked, Level(cloud), B)
+        )
         return resume(settings, self.cloud, start)
 
     def _launch(self, settings: Settings, level: Level, start: Mixtures) -> Run:
