@@ -1,5 +1,7 @@
 """Run a command, and turn whatever ends it into a message and an exit code."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +12,10 @@ _BAD_INPUT, _BAD_USAGE, _OUR_FAULT, _INTERRUPTED, _CLOSED_PIPE = 1, 2, 70, 130, 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command with `arguments`, by default those of the process; return its exit code."""
+    if arguments is None:
+        # Sweeping the libraries' objects, as they load and at exit, is much of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if hasattr(sys.stdout, "reconfigure"):
         # Windows would give a redirected stream a code page that lacks most letters.
         encoding = None if sys.stdout.isatty() else "utf-8"
