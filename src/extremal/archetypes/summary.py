@@ -65,7 +65,8 @@ def _made_of(rows: Frame) -> str:
 
 def _fit_sentences(model: Any) -> Iterator[str]:
     loss, r2 = model.rss_, model.r2_
-    yield f"The fit explains {r2:z.1%} of the variation (R² = {r2:z.4f}, loss {format_number(loss)})."
+    figures = f"R² = {r2:z.4f}, loss {format_number(loss)}"
+    yield f"The fit explains {r2:z.1%} of the variation ({figures})."
     bound = getattr(model, "rss_lower_bound_", np.nan)
     if len(model.archetypes_) > 1 and 0 < bound <= loss and (1 - r2) * bound / loss > 5e-4:
         ceiling = 1 - (1 - r2) * bound / loss

@@ -12,7 +12,6 @@ from ...core.types import Indices, Matrix, Vector
 from .packed import Packed, dot, row_add, row_dot
 from .simplex import Order, factorise, solve
 
-
 #: In place of a row: the archetype's own row of `Hull.blends`.
 BLEND = -2
 
