@@ -51,7 +51,8 @@ def shorten_all(names: Iterable[object], limit: int = _LONGEST) -> list[str]:
 
 def wrap(name: str, width: int) -> str:
     """A short name in lines of at most `width` letters."""
-    return textwrap.fill(name, width)
+    # textwrap would not break at the dash that joins the names of a mixed archetype.
+    return textwrap.fill(name.replace("–", "– "), width).replace("– ", "–")
 
 
 def swatch(color: str, marker: str = "s", edge: str = "none") -> Line2D:
