@@ -181,9 +181,9 @@ def test_a_wrong_extra_is_named_and_nothing_is_written(read, model, tmp_path, op
 def test_in_a_browser_the_page_is_offline_fits_the_window_and_keeps_text_as_text(table, tmp_path):
     from playwright.sync_api import sync_playwright
 
-    labels = pd.DataFrame(
-        {MARKUP: [f"{MARKUP}{name}\x00\ud800" for name in table.labels["species"]]}, dtype=object
-    )
+    # Text in pandas 3 cannot hold half a surrogate pair.
+    unprintable = "\x00" if pd.get_option("future.infer_string") else "\x00\ud800"
+    labels = pd.DataFrame({MARKUP: MARKUP + table.labels["species"] + unprintable})
     X = ex.Table(table.values.add_prefix(MARKUP), labels, image_shape=(10, 15), source=MARKUP)
     path = ex.archetype_path(ex.ArchetypalAnalysis(scale=True, random_state=0), X, 4)
     model = path[3].rename(["<b>$x$</b>", MARKUP, "W" * 200])
