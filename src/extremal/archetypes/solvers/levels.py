@@ -10,6 +10,7 @@ from ...core.types import Indices, Matrix, Vector
 from ..kernels.packed import squared_distances
 from ..reductions.span import principal_axes, span_coordinates
 from .cloud import Cloud, core_rows
+from .mixtures import Mixtures
 
 _GROWTH = 6
 # A sample is worth a level only if the next level is this many times larger.
@@ -24,6 +25,16 @@ class Level:
 
     cloud: Cloud
     numbers: Indices | None = None
+
+
+def carry(mixtures: Mixtures, coarser: Level, finer: Level) -> Mixtures:
+    """The same mixtures, in the row numbers of a level that contains the coarser one."""
+    if coarser is finer or coarser.numbers is None:
+        return mixtures
+    places = (
+        coarser.numbers if finer.numbers is None else finer.numbers.searchsorted(coarser.numbers)
+    )
+    return mixtures.renumbered(places)
 
 
 def sample_levels(cloud: Cloud, mass: float, k: int, seed: int, cap: float) -> list[Level]:

@@ -110,9 +110,6 @@ class _Field:
     cloud: Cloud
     rows: Candidates
 
-    def advance(self, run: Run, tol: float) -> Run:
-        return self.settings.advance(run, max(tol, self.settings.tol or 0.0))
-
     def launch(self, number: int) -> Run | None:
         settings = self.settings
         if number and settings.watch.expired():
@@ -142,7 +139,7 @@ class _Field:
             far = number % 4 == 2 or margin > 1.1
             start = self._grown(mixtures[kept], points[kept], k - len(kept), rng, far)
         run = self._run(start, _ROUGH)
-        return self.advance(run, FINE) if run.loss < margin * best[0].loss else run
+        return self.settings.advance_roughly(run, FINE) if run.loss < margin * best[0].loss else run
 
     def _grown(
         self, mixtures: Mixtures, points: Matrix, count: int, rng: Generator, far: bool
@@ -157,7 +154,7 @@ class _Field:
         return mixtures + Mixtures.of_rows(rows.numbers[added])
 
     def _run(self, start: Mixtures, tol: float) -> Run:
-        return self.advance(self.settings.solver(self.cloud, start, None), tol)
+        return self.settings.advance_roughly(self.settings.solver(self.cloud, start, None), tol)
 
     def _misfit(self, archetypes: Matrix) -> Vector:
         block = Block(self.rows.points, self.rows.weights)

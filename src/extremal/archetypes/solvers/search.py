@@ -10,7 +10,7 @@ from ...core.types import Matrix
 from ..reductions.revision import Revision
 from .cloud import Cloud
 from .descent import Descent
-from .levels import Level, calibrated, in_principal_axes, in_span, sample_levels
+from .levels import Level, calibrated, carry, in_principal_axes, in_span, sample_levels
 from .mixtures import Mixtures
 from .pooled import nearest_in_hull
 from .race import FINE, distinct, race
@@ -75,7 +75,7 @@ def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
         runs = [
             run
             if run.cloud is cloud
-            else settings.solver(cloud, _carry(run.mixtures(), coarser, level), run)
+            else settings.solver(cloud, carry(run.mixtures(), coarser, level), run)
             for run in runs[: min(max(affordable, 1), _MOST_FINALISTS)]
         ]
         if len(runs) > 1:
@@ -108,7 +108,7 @@ def _search_revised(settings: Settings, levels: list[Level], revision: Revision)
             start = run.mixtures()
             points = guess.locate(start)
         else:
-            start = _carry(start, coarser, level)
+            start = carry(start, coarser, level)
             points = points if revision.has_gaps else cloud.locate(start)
         fit, run = fit_in_rounds(
             _on_level(settings, level, levels), revision, cloud, points, start, run
@@ -127,16 +127,6 @@ def _on_level(settings: Settings, level: Level, levels: list[Level]) -> Settings
     if level is levels[-1] or settings.tol is not None:
         return settings
     return replace(settings, tol=_SAMPLE_TOL)
-
-
-def _carry(mixtures: Mixtures, coarser: Level, finer: Level) -> Mixtures:
-    """The same mixtures, in the row numbers of a level that contains the coarser one."""
-    if coarser is finer or coarser.numbers is None:
-        return mixtures
-    places = (
-        coarser.numbers if finer.numbers is None else finer.numbers.searchsorted(coarser.numbers)
-    )
-    return mixtures.renumbered(places)
 
 
 def _as_fit(run: Run, cloud: Cloud) -> Fit:

@@ -37,6 +37,10 @@ class Settings:
             return self.tol
         return min(max((cloud.work(self.k) / 3e8) ** 2, 1e-10), 1e-4)
 
+    def advance_roughly(self, run: Run, tol: float) -> Run:
+        """Continue a run of a race to `tol`, or to the user's tolerance if that is looser."""
+        return self.advance(run, max(tol, self.tol or 0.0))
+
     def advance(self, run: Run, tol: float | None = None) -> Run:
         """Continue a run within the limits, to `tol` or else to the fit's own tolerance."""
         if tol is None and self.tol is None:

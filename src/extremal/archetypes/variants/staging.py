@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.threads import parallel_map
 from ..solvers.cloud import Cloud
-from ..solvers.levels import Level, sample_levels
+from ..solvers.levels import Level, carry, sample_levels
 from ..solvers.mixtures import Mixtures
 from ..solvers.run import Run
 from ..solvers.settings import Settings
@@ -47,10 +47,7 @@ def best_start(
     Returns its mixtures in the rows of the last level, and its last run. If the first two runs
     end within the share `agreement` of each other, no more are begun.
     """
-
-    def advance(run: Run, tol: float) -> Run:
-        tol = max(tol, settings.tol or 0.0)
-        return run.run(tol, settings.max_iter, settings.watch, settings.enough)
+    advance = settings.advance_roughly
 
     def enter(number: int) -> Run | None:
         return None if number and settings.watch.expired() else advance(begin(number), _HEATS[0])
@@ -65,12 +62,9 @@ def best_start(
     run: Run = min(finalists, key=lambda run: run.loss)
     start = run.mixtures()
     for coarser, level in pairwise(levels):
-        assert coarser.numbers is not None
         if coarser is not levels[0]:
             run = launch(coarser, start, run)
-        numbers = coarser.numbers
-        places = numbers if level.numbers is None else level.numbers.searchsorted(numbers)
-        start = advance(run, _SAMPLE_TOL).mixtures().renumbered(places)
+        start = carry(advance(run, _SAMPLE_TOL).mixtures(), coarser, level)
     return start, run
 
 
