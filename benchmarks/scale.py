@@ -17,9 +17,9 @@ import pandas as pd
 import psutil
 
 import extremal as ex
-from extremal.core.dask_rows import DaskRows
 from extremal.core.inputs import read_input
-from extremal.core.streamed import ChunkedRows, StreamedRows
+from extremal.core.streaming.dask_rows import DaskRows
+from extremal.core.streaming.streamed import ChunkedRows, StreamedRows
 
 from .harness import arguments, print_table
 

@@ -24,8 +24,8 @@ from .archetypes.variants.directional import DirectionalArchetypes as Directiona
 from .archetypes.variants.functional import FunctionalArchetypes as FunctionalArchetypes
 from .archetypes.variants.kernel import KernelArchetypes as KernelArchetypes
 from .archetypes.variants.probabilistic import ProbabilisticArchetypes as ProbabilisticArchetypes
-from .core.lazy import LazyArray as LazyArray
-from .core.stored_table import StoredTable as StoredTable
+from .core.streaming.lazy import LazyArray as LazyArray
+from .core.streaming.stored_table import StoredTable as StoredTable
 from .diagnostics.bootstrap import Bootstrap as Bootstrap
 from .diagnostics.bootstrap import bootstrap as bootstrap
 from .diagnostics.consistency import Consistency as Consistency

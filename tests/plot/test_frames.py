@@ -8,7 +8,7 @@ from sklearn.datasets import make_circles
 from sklearn.decomposition import PCA, KernelPCA
 
 import extremal as ex
-from extremal.core.lazy import LazyArray
+from extremal.core.streaming.lazy import LazyArray
 
 
 def mixtures(n, p, k, seed=0):

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 
 import extremal as ex
 from extremal.cli.entry import main
-from extremal.core.lazy import LazyArray
+from extremal.core.streaming.lazy import LazyArray
 from extremal.reporting import contents
 
 MARKUP = '</text></svg><script>document.title="ran"</script><img src=x> $_$ {{7*7}} 漢'

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from extremal.core import chunks, parquet, stored
+from extremal.core.streaming import chunks, parquet, stored
 
 
 @pytest.fixture(scope="session")

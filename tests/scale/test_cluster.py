@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 import extremal as ex
-from extremal.core.dask_rows import DaskRows
 from extremal.core.inputs import read_input
+from extremal.core.streaming.dask_rows import DaskRows
 
 UNEVEN = ((0, 1, 2500, 0, 0, 499, 3000, 0), 8)
 
@@ -26,7 +26,7 @@ def test_uneven_and_empty_chunks_give_the_loss_in_memory(kept, client, X, monkey
     if kept == "by the user":
         data = data.persist()
     if kept == "nowhere":
-        monkeypatch.setattr("extremal.core.dask_rows._KEPT_SHARE", 0.0)
+        monkeypatch.setattr("extremal.core.streaming.dask_rows._KEPT_SHARE", 0.0)
 
     model = fit(data, weights)
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import extremal as ex
 from extremal.core.inputs import read_input
-from extremal.core.lazy import is_deferred, without_rows
+from extremal.core.streaming.lazy import is_deferred, without_rows
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
 

@@ -15,11 +15,11 @@ import zarr
 from scipy import sparse
 
 import extremal as ex
-from extremal.core import stored, warm_starts
 from extremal.core.inputs import read_input
 from extremal.core.rows import dense
 from extremal.core.sampling import draw_evenly
-from extremal.core.streamed import ChunkedRows
+from extremal.core.streaming import stored, warm_starts
+from extremal.core.streaming.streamed import ChunkedRows
 
 pytestmark = pytest.mark.usefixtures("small_chunks")
 NAMES = list("abcdefgh")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.lazy import LazyArray, is_dask
+from ..core.streaming.lazy import LazyArray, is_dask
 from ..core.table import Table
 from ..core.types import Indices
 from ..files.choice import distinct_names

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from .columns import name_column
-from .lazy import is_dask
 from .rows import LocalRows, Rows, valid_weights
-from .stored import as_lazy, is_a
-from .stored_table import StoredTable, keep_columns
-from .streamed import StreamedRows
+from .streaming.lazy import is_dask
+from .streaming.stored import as_lazy, is_a
+from .streaming.stored_table import StoredTable, keep_columns
+from .streaming.streamed import StreamedRows
 from .table import Table, is_sparse_frame
 from .types import TableLike, Vector
 
@@ -135,7 +135,7 @@ def _from_anndata(adata: Any, sample_weight: Any, wanted: Sequence[str] | None) 
 
 
 def _from_dask(X: Any, sample_weight: Any, wanted: Sequence[str] | None) -> Data:
-    from .dask_rows import DaskRows, as_array
+    from .streaming.dask_rows import DaskRows, as_array
 
     names = None
     if nw.dependencies.is_dask_dataframe(X):

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.lazy import is_dask
-from ..core.stored import is_a
-from ..core.stored_table import StoredTable
+from ..core.streaming.lazy import is_dask
+from ..core.streaming.stored import is_a
+from ..core.streaming.stored_table import StoredTable
 from ..core.table import Table, is_sparse_frame, sparse_to_frame
 from ..core.types import Frame, Sparse, TableLike, Values
 

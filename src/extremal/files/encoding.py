@@ -16,8 +16,8 @@ import pandas as pd
 from scipy import sparse
 
 from ..core.estimator import Estimator
-from ..core.lazy import is_deferred
 from ..core.rows import SMALL_COPY
+from ..core.streaming.lazy import is_deferred
 from .classes import UnsavedFunction, UnsavedRows, class_named, name_of
 
 _PLAIN_DTYPES = "biufmMU"

@@ -8,10 +8,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from ..core.chunks import spans
 from ..core.extras import import_extra
-from ..core.lazy import LazyArray, is_dask
-from ..core.stored_table import StoredTable
+from ..core.streaming.chunks import spans
+from ..core.streaming.lazy import LazyArray, is_dask
+from ..core.streaming.stored_table import StoredTable
 from ..core.text import printable
 from ..core.types import Frame
 from .choice import distinct_names
@@ -92,7 +92,7 @@ def _pieces(array: Any) -> Iterable[Any]:
         return array.pieces()
     if not is_dask(array):
         return [array]
-    from ..core.dask_rows import pieces_of
+    from ..core.streaming.dask_rows import pieces_of
 
     return pieces_of(array)
 

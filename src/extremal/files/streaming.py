@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.chunks import spans
 from ..core.extras import import_extra
-from ..core.lazy import LazyArray
 from ..core.rows import dense, valid_weights
-from ..core.stored import Handle, open_hdf5, stored_matrix
-from ..core.stored_table import StoredTable
+from ..core.streaming.chunks import spans
+from ..core.streaming.lazy import LazyArray
+from ..core.streaming.stored import Handle, open_hdf5, stored_matrix
+from ..core.streaming.stored_table import StoredTable
 from ..core.text import printable
 from ..core.types import Frame
 from .choice import clean_name
@@ -228,7 +228,7 @@ def _matrix_labels(matrix: LazyArray, labels: dict[str, int], notes: list[Any]) 
 
 def _open_parquet(path: str, options: Options) -> StoredTable:
     datasets = import_extra("pyarrow.dataset", "parquet", "Reading Parquet")
-    from ..core.parquet import parquet_head, parquet_matrix, parquet_texts
+    from ..core.streaming.parquet import parquet_head, parquet_matrix, parquet_texts
 
     if options.transpose:
         raise ValueError(f"{option('transpose')} applies to arrays only. Leave it out.")

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..core.chunks import spans
+from ..core.streaming.chunks import spans
 from ..core.text import printable
 from ..core.types import Frame
 

@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..core.columns import check_cells, measure_columns, name_column
 from ..core.inputs import Data, read_input
-from ..core.lazy import without_rows
 from ..core.parameters import check_count, draw_seed, is_auto
 from ..core.rows import Block, LocalRows, stored_cells, with_cells
+from ..core.streaming.lazy import without_rows
 from ..core.threads import threads
 from ..core.types import Frame, Indices, Seed, TableLike
 from ..core.watch import Verbose, Watch, warn

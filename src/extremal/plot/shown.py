@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgba_array
 from ..archetypes.portrait import row_labels
 from ..core.parameters import check_count
 from ..core.sampling import draw_evenly
-from ..core.stored_table import StoredTable
+from ..core.streaming.stored_table import StoredTable
 from ..core.table import Table
 from ..core.threads import threads
 from ..core.types import Frame, Indices, Matrix, TableLike, Values

@@ -11,7 +11,7 @@ import jinja2
 import numpy as np
 
 from .. import __version__
-from ..core.stored_table import StoredTable
+from ..core.streaming.stored_table import StoredTable
 from ..core.table import Table
 from ..core.text import printable
 from ..core.types import Frame, TableLike

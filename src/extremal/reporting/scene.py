@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..archetypes.model import ArchetypeModel
-from ..core.stored_table import StoredTable
+from ..core.streaming.stored_table import StoredTable
 from ..core.table import Table
 from ..core.types import Frame, TableLike
 from ..fuzzy.estimator import FuzzyCMeans

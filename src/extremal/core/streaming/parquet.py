@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from ..types import Frame, Values
 from .chunks import CHUNK_CELLS, Chunk
 from .lazy import LazyArray
-from .types import Frame, Values
 
 _BATCH_CELLS, _LEAST_BATCH = 2**20, 256
 

@@ -13,12 +13,12 @@ import dask.array as da
 import numpy as np
 from scipy import sparse
 
+from ..rows import Result, merge
+from ..threads import threads
+from ..types import Indices, Values
 from .chunks import Chunk, HeldChunk, Part, Recipe, by_chunk
 from .lazy import LazyArray
-from .rows import Result, merge
 from .streamed import ChunkedRows
-from .threads import threads
-from .types import Indices, Values
 
 _FAN_IN = 8
 _RUNS_PER_THREAD = 2

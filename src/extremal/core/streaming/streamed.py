@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from ..rows import SMALL_COPY, Block, Result, Rows, merge_in_waves, stack
+from ..threads import parallel_map, thread_count
+from ..types import Indices, Values
 from .chunks import Chunk, Part, Recipe, by_chunk
 from .lazy import LazyArray
-from .rows import SMALL_COPY, Block, Result, Rows, merge_in_waves, stack
-from .threads import parallel_map, thread_count
-from .types import Indices, Values
 from .warm_starts import Lease
 
 # A fetch beyond this many bytes is no longer "a few rows".

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from scipy import sparse
 
+from ..memory import require_memory
+from ..rows import dense, stack
+from ..threads import parallel_map, thread_count, threads
+from ..types import Indices, Values
 from .chunks import Chunk, by_chunk, chunk_edges
-from .memory import require_memory
-from .rows import dense, stack
-from .threads import parallel_map, thread_count, threads
-from .types import Indices, Values
 
 
 class LazyArray(NDArrayOperatorsMixin):

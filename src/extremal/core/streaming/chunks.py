@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..rows import Block, Step, apply_steps, merge, slice_rows, stack, valid_weights
+from ..types import Indices, Values
 from . import warm_starts
-from .rows import Block, Step, apply_steps, merge, slice_rows, stack, valid_weights
-from .types import Indices, Values
 
 #: A file is read about this many cells at a time.
 CHUNK_CELLS = 2**22

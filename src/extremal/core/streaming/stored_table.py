@@ -6,13 +6,13 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from ..rows import Block, Rows, dense, valid_weights
+from ..sampling import draw_evenly
+from ..table import Table, sparse_to_frame
+from ..threads import threads
+from ..types import Frame, Indices, Vector
 from .lazy import LazyArray
-from .rows import Block, Rows, dense, valid_weights
-from .sampling import draw_evenly
 from .streamed import StreamedRows
-from .table import Table, sparse_to_frame
-from .threads import threads
-from .types import Frame, Indices, Vector
 
 _SAMPLE_CELLS = 2**23
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..rows import SMALL_COPY, stack
+from ..types import Indices, Values
 from .chunks import CHUNK_CELLS, Chunk, spans
 from .lazy import LazyArray
-from .rows import SMALL_COPY, stack
-from .types import Indices, Values
 
 # A compressed chunk is best read once, but not at the price of more cells than this in memory.
 _MOST_CELLS = 16 * CHUNK_CELLS

@@ -1,0 +1,1 @@
+"""Rows that stay in a file or on Dask, and are read a chunk at a time."""
