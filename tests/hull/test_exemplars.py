@@ -12,6 +12,8 @@ from scipy.spatial import ConvexHull
 from sklearn.exceptions import ConvergenceWarning
 
 import extremal as ex
+from extremal.archetypes.hull.swap_kernels import Seat, best_entrant
+from extremal.archetypes.hull.swaps import Field, Swaps
 from extremal.archetypes.solvers.starts import STARTS, Candidates
 
 
@@ -163,6 +165,22 @@ def test_small_archetypoids_match_enumeration(n, p, k, seed):
 
     assert model.rss_ == pytest.approx(best, abs=1e-10)
     assert model.optimality_ == "all subsets"
+
+
+@pytest.mark.parametrize(("p", "k"), [(1, 2), (6, 2), (2, 5), (3, 4), (12, 4), (12, 9)])
+@pytest.mark.parametrize("thinnest", [1, 1e-3, 1e-6, 0])
+def test_no_swap_is_lost_to_the_bounds_even_against_the_closest_limit(p, k, thinnest):
+    X = gaussian(40, p, 2) * np.r_[1, 1, np.full(p, thinnest)][:p]
+    weights = np.random.default_rng(2).uniform(0.2, 3, 40)
+    rows = Field(X, weights, X.mean(axis=0))
+    fitted = Swaps(rows, np.arange(k))._fitted
+
+    for j, row in product(range(k), range(k, 40, 3)):
+        seat, entrant = Seat(j, fitted.shares[:, j].copy(), np.arange(40)), np.array([row])
+        products = rows.products(entrant), fitted.products[entrant] @ fitted.shares.T
+        true = weights @ squared_gaps(X, X[[*np.delete(np.arange(k), j), row]])
+        found = best_entrant(fitted, seat, entrant, *products, true + 1e-9 * rows.total)
+        assert found == (pytest.approx(true, abs=1e-9 * rows.total), row)
 
 
 @pytest.mark.parametrize(("p", "k"), [(2, 5), (3, 4), (12, 4)])

@@ -20,7 +20,7 @@ from ..solvers.projection import Polytope
 from ..solvers.search import search
 from ..solvers.settings import Fit, Settings
 from .exemplars import ExemplarModel
-from .swaps import Field, Swaps, Team
+from .swaps import Field, Swaps
 from .volume import pick_rows
 
 # Budgets, in projections of one row times k. Below the first every set of k rows is tried, and
@@ -136,19 +136,19 @@ class Archetypoids(ExemplarModel):
             points = cloud.locate(start) if isinstance(start, Mixtures) else start
             starts = [_nearest_rows(rows, points)]
         distinct = {tuple(np.sort(members)): members for members in starts}.values()
-        runs = (Swaps(rows, Team.of(rows, members)) for members in distinct)
+        runs = (Swaps(rows, members) for members in distinct)
         if n_starts > 1 and k > 1:
             runs = (run.run(min(n_entrants, _FEWEST_ENTRANTS), *limits) for run in runs)
-        best = min(runs, key=lambda run: run.team.loss)
+        best = min(runs, key=lambda run: run.loss)
         if k == 1:
-            best.losses, best.converged, optimality = [best.team.loss] * 2, True, "all subsets"
+            best.losses, best.converged, optimality = [best.loss] * 2, True, "all subsets"
         elif math.comb(n, k) * n * k <= _ALL_SUBSETS:
             best.run(n, *limits).try_all_subsets()
             optimality = "all subsets"
         else:
             best.run(n_entrants, *limits)
             optimality = "all swaps" if n_entrants >= n else "shortlisted swaps"
-        members, losses = best.team.members, np.array(best.losses)
+        members, losses = best.members, np.array(best.losses)
         return _SwappedFit(
             np.array(dense(rows.values[members])),
             Mixtures.of_rows(numbers[members]),

@@ -1,7 +1,7 @@
 """The search for archetypoids: swap one archetype at a time for the row that does best."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,17 +10,17 @@ from ...core.threads import parallel_map
 from ...core.types import Indices, Matrix, Values, Vector
 from ...core.watch import Watch
 from ..kernels.packed import squared_distances
-from ..kernels.projection import project_rows
-from .swap_kernels import Vacancy, best_entrant, best_subset, workspace
+from .swap_kernels import Fitted, Seat, best_entrant, best_subset, nominate, refit_rows
 
 # Up to this many rows, all their products are kept.
 _KEPT_PRODUCTS = 2500
 # Entrants are ranked by a quadratic model of the loss. At full curvature it is an upper bound,
 # but one that ignores how compositions adapt, so flatter models nominate rows too.
-_CURVATURES = (1.0, 0.5, 0.15, 0.02)
-# A thread takes entrants whose products with all rows are at most this many numbers.
-_TASK_CELLS = 400_000
-_TASK_ROWS = 20_000
+_CURVATURES = np.array([1.0, 0.5, 0.15, 0.02])
+# A thread takes entrants whose products with all rows are about this many numbers, or this few.
+_TASK_CELLS, _TASK_ENTRANTS = 50_000, 8
+# Rows are projected in tasks of this many, times k².
+_TASK_WORK = 200_000
 
 
 @dataclass(frozen=True)
@@ -62,126 +62,96 @@ class Field:
         return products
 
 
-@dataclass(frozen=True)
-class Team:
-    """Rows as archetypes, with each row's products with them, composition, and loss."""
-
-    members: Indices
-    products: Matrix
-    shares: Matrix
-    losses: Vector
-    loss: float
-
-    @classmethod
-    def of(cls, rows: Field, members: Indices, guess: Matrix | None = None) -> "Team":
-        """Project all rows, starting from the supports of the compositions `guess`."""
-        products = np.ascontiguousarray(rows.products(members).T)
-        gram, shares = products[members], np.empty_like(products)
-        supports = np.zeros(shares.shape, np.bool_)
-        if guess is not None:
-            np.greater(guess, 0, out=supports)
-
-        def project(first: int) -> Vector:
-            part = slice(first, first + _TASK_ROWS)
-            project_rows(gram, products[part], supports[part], shares[part])
-            changes = np.einsum("ij,ij->i", shares[part] @ gram - 2 * products[part], shares[part])
-            return np.asarray(np.maximum(rows.lengths[part] + changes, 0.0))
-
-        losses = np.concatenate(parallel_map(project, range(0, len(rows), _TASK_ROWS)))
-        return cls(members, products, shares, losses, float(rows.weights @ losses))
-
-
-@dataclass
 class Swaps:
     """A run from one start. `losses` holds the loss at the start and after each round."""
 
-    rows: Field
-    team: Team
-    losses: list[float] = field(default_factory=list)
-    converged: bool = False
+    def __init__(self, rows: Field, members: Indices) -> None:
+        n, products = len(rows), np.ascontiguousarray(rows.products(members).T)
+        blank = np.zeros_like(products), np.empty(n), np.empty(n)
+        self.rows, self.members = rows, members.copy()
+        self._fitted = Fitted(rows.weights, rows.lengths, self.members, products, *blank)
+        self._refit(np.arange(n))
+        self.losses, self.converged = [self.loss], False
 
     def run(self, n_entrants: int, tol: float, max_iter: int, watch: Watch) -> "Swaps":
         """Swap until no archetype can be bettered by any of its `n_entrants` likeliest rows."""
-        k, settled = len(self.team.members), 0
-        self.losses = self.losses or [self.team.loss]
+        k, settled = len(self.members), 0
         while settled < k and len(self.losses) <= max_iter and not watch.expired():
             for j in range(k):
                 if settled < k and not watch.expired():
-                    settled = 1 if self._swap(j, n_entrants, tol) else settled + 1
-            self.losses.append(self.team.loss)
-            watch.report(f"round {len(self.losses) - 1}, loss {self.team.loss:.6g}")
+                    settled = 1 if self._improve(j, n_entrants, tol) else settled + 1
+            self.losses.append(self.loss)
+            watch.report(f"round {len(self.losses) - 1}, loss {self.loss:.6g}")
         self.converged = settled >= k
         return self
 
     def try_all_subsets(self) -> None:
         """Find the optimum by enumeration."""
-        rows, members = self.rows, self.team.members.copy()
-        best_subset(rows.gram, rows.weights, members, self._to_beat(0.0), workspace(len(members)))
-        self.team, self.converged = Team.of(rows, members), True
-        self.losses.append(self.team.loss)
+        best = self.members.copy()
+        best_subset(self.rows.gram, self.rows.weights, best, self._to_beat(0.0))
+        for j in np.flatnonzero(best != self.members).tolist():
+            self._swap(j, best[j])
+        self.losses.append(self.loss)
+        self.converged = True
 
     def _to_beat(self, tol: float) -> float:
-        return self.team.loss * (1 - tol) - 1e-12 * self.rows.total
+        return self.loss * (1 - tol) - 1e-12 * self.rows.total
 
-    def _swap(self, j: int, n_entrants: int, tol: float) -> bool:
+    def _improve(self, j: int, n_entrants: int, tol: float) -> bool:
         """Replace archetype `j` by the best entrant, if that is a gain."""
-        rows, team, limit = self.rows, self.team, self._to_beat(tol)
+        rows, fitted, limit = self.rows, self._fitted, self._to_beat(tol)
         if limit <= 0:
             return False
-        entrants, vacancy = self._entrants(j, n_entrants), self._vacancy(j)
-        size = max(_TASK_CELLS // len(rows), 1)
+        usage = fitted.shares[:, j].copy()
+        seat = Seat(j, usage, np.argsort(-rows.weights * usage**2))
 
-        def judge(first: int) -> tuple[float, int]:
-            some, work = entrants[first : first + size], workspace(len(team.members))
-            crosses = rows.products(some)
-            return best_entrant(vacancy, rows.lengths, rows.weights, some, crosses, limit, work)
+        def judge(some: Indices) -> tuple[float, int]:
+            with_fits = fitted.products[some] @ fitted.shares.T
+            return best_entrant(fitted, seat, some, rows.products(some), with_fits, limit)
 
-        _, best = min(parallel_map(judge, range(0, len(entrants), size)), default=(limit, -1))
+        size = max(_TASK_CELLS // len(rows), _TASK_ENTRANTS)
+        _, best = min(parallel_map(judge, _parts(self._shortlist(seat, n_entrants), size)))
         if best < 0:
             return False
-        members = team.members.copy()
-        members[j] = best
-        rival = Team.of(rows, members, team.shares)
-        self.team = rival if rival.loss < team.loss else team
-        return self.team is rival
+        before, leaving = self.loss, self.members[j]
+        self._swap(j, best)
+        if self.loss < before:
+            return True
+        self._swap(j, leaving)  # Rounding alone had made it look better.
+        return False
 
-    def _entrants(self, j: int, count: int) -> Indices:
-        """About `count` rows that promise most in place of archetype `j`, or all other rows."""
-        rows, team = self.rows, self.team
+    def _shortlist(self, seat: Seat, count: int) -> Indices:
+        """About `count` rows that promise most in this seat, or all that have none."""
+        rows, fitted, j = self.rows, self._fitted, seat.j
         wanted = np.full(len(rows), count >= len(rows))
         if count < len(rows):
-            usage, own = rows.weights * team.shares[:, j], team.members[j]
-            overlaps = usage @ team.shares
+            usage = rows.weights * seat.usage
+            overlaps = usage @ fitted.shares
             if overlaps[j] == 0:  # An unused archetype has no pull; the worst rows need it.
-                rankings = [-team.losses]
+                gains = fitted.losses
             else:
                 pull = usage @ rows.values - usage.sum() * rows.centre
-                slopes = rows.products_with(pull[None])[0] - team.products @ overlaps
-                distances = overlaps[j] * (rows.lengths - 2 * team.products[:, j])
-                rankings = [curvature * distances - 2 * slopes for curvature in _CURVATURES]
-            for ranking in rankings:
-                ranking[wanted] = ranking[own] = np.inf
-                wanted[
-                    np.argpartition(ranking, count // len(rankings))[: count // len(rankings)]
-                ] = True
-        wanted[team.members] = False
+                gains = 2 * (rows.products_with(pull[None])[0] - fitted.products @ overlaps)
+            costs = overlaps[j] * (rows.lengths - 2 * fitted.products[:, j])
+            nominate(gains, costs, _CURVATURES, self.members[j], count // len(_CURVATURES), wanted)
+        wanted[self.members] = False
         return np.flatnonzero(wanted)
 
-    def _vacancy(self, j: int) -> Vacancy:
-        rows, team = self.rows, self.team
-        rest = Team.of(rows, np.delete(team.members, j), np.delete(team.shares, j, axis=1))
-        members, products = rest.members, rest.products
-        anchors = np.einsum("ij,ij->i", products - rest.shares @ products[members], rest.shares)
-        shifts = products[:, 0] - rows.lengths[members[0]] / 2
-        edges = products - shifts[:, None] - shifts[members]
-        sizes, turns = np.linalg.eigh(edges[members])
-        real = sizes > 1e-8 * rows.lengths[members].max()
-        flat = (turns * real / np.sqrt(np.where(real, sizes, 1.0))).T @ edges.T
-        heights = rows.lengths - 2 * shifts - np.einsum("ij,ij->j", flat, flat)
-        if real.sum() < min(len(members) - 1, len(rows.centre)):  # The span is in doubt.
-            heights[:] = 0.0
-        order = np.argsort(rows.weights * (team.losses - rest.losses))
-        shares = np.ascontiguousarray(rest.shares.T)
-        return Vacancy(
-            members, products, shares, rest.losses, anchors, flat, shifts, heights, order
-        )
+    def _swap(self, j: int, row: int) -> None:
+        """Make `row` archetype j, and project the rows that used the old one or can use it."""
+        fitted, cross = self._fitted, self.rows.products(np.array([row]))[0]
+        drawn = cross - fitted.shares @ fitted.products[row] > fitted.levels
+        self.members[j], fitted.products[:, j] = row, cross
+        self._refit(np.flatnonzero(drawn | (fitted.shares[:, j] > 0)))
+
+    def _refit(self, numbers: Indices) -> None:
+        gram = self._fitted.products[self.members]
+        parts = _parts(numbers, max(_TASK_WORK // gram.size, 200))
+        parallel_map(partial(refit_rows, self._fitted, gram), parts)
+        self.loss = float(self.rows.weights @ self._fitted.losses)
+
+
+def _parts(numbers: Indices, size: int) -> list[Indices]:
+    """Equal parts of at most `size`; at least one."""
+    n, count = len(numbers), max(-(-len(numbers) // size), 1)
+    return [numbers[n * i // count : n * (i + 1) // count] for i in range(count)]
