@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import extremal as ex
+from extremal.archetypes.hull.leading import leading_sum
 from extremal.archetypes.hull.spectrum import pca_bound, unexplained
 from extremal.archetypes.prepared import prepare_euclidean
 from extremal.core.inputs import read_input
@@ -79,7 +80,7 @@ def trailing(values, weights, rank, origin=None):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, streamed])
-@pytest.mark.parametrize("shape", [(20_000, 12), (25, 300)])
+@pytest.mark.parametrize("shape", [(20_000, 12), (25, 300), (900, 400)])
 def test_the_pca_bound_is_the_trailing_variance_under_any_weights(form, shape):
     rng = np.random.default_rng(0)
     values, weights = rng.poisson(0.5, shape).astype(float), rng.poisson(1.5, shape[0]) / 2
@@ -90,6 +91,19 @@ def test_the_pca_bound_is_the_trailing_variance_under_any_weights(form, shape):
         assert pca_bound(cloud, k) == pytest.approx(trailing(values, weights, k - 1), rel=1e-9)
     assert unexplained(cloud, 3, origin) == pytest.approx(trailing(values, weights, 3, origin))
     assert pca_bound(cloud, min(shape) + 1) == 0
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_leading_eigenvalues_are_proven_or_not_given(unit):
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(200, 200)))[0]
+    rest = np.linspace(0, 0.1, 197)
+
+    def found(*leading):
+        return leading_sum(np.tril(unit * axes * [*rest, *leading] @ axes.T), 2, unit * 1e-12)
+
+    assert 15 <= found(3, 6, 9) / unit <= 15 + 3e-12
+    # Lanczos's method sees a double eigenvalue once.
+    assert found(6, 9, 9) is None or found(6, 9, 9) / unit >= 18
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -1,6 +1,10 @@
 """What the leading principal components leave unexplained: a floor under any archetypes' loss."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
+from scipy.linalg import blas
 
 from ...core.jit import kernel
 from ...core.rows import Block, dense
@@ -8,6 +12,7 @@ from ...core.threads import parallel_map
 from ...core.types import Matrix, Values, Vector
 from ..kernels.packed import Packed, pack
 from ..solvers.cloud import Cloud
+from .leading import leading_sum
 
 #: The bound is exact up to this many rows or columns. Beyond, the columns are dealt into groups.
 LARGEST_EXACT = 1024
@@ -16,6 +21,8 @@ _GROUP_WIDTH = 256
 _MOST_PRODUCTS = 2**21
 # Taken off the result, as a share of the sum of squares, so that rounding cannot raise it.
 _ROUNDING = 1e-14
+# With this many columns for each eigenvalue that is wanted, the others are not computed.
+_FEW_EIGENVALUES = 14
 # An origin farther than this many spreads gives the same result, with more rounding error.
 _FARTHEST_ORIGIN = 300.0
 
@@ -43,33 +50,49 @@ def unexplained(cloud: Cloud, rank: int, origin: Vector | None = None) -> float:
     by_rows = rows.matrix is not None and n < p and n <= LARGEST_EXACT
     groups = 0 if by_rows else 1 if p <= LARGEST_EXACT else -(-p // width)
     memo = cloud.memo if origin is None else {}
-    if ("spectrum", groups) not in memo:
-        memo["spectrum", groups] = _spectrum(cloud, groups, origin)
-    variances, size = memo["spectrum", groups]
-    trailing = variances[:, : max(variances.shape[1] - rank, 0)].sum()
-    return max(float(trailing - _ROUNDING * (rank + 1) * max(size, variances.sum())), 0.0)
+    if ("scatters", groups) not in memo:
+        memo["scatters", groups] = _Scatters.of(cloud, groups, origin)
+    scatters: _Scatters = memo["scatters", groups]
+    return scatters.trailing(rank)
 
 
-def _spectrum(cloud: Cloud, groups: int, origin: Vector | None) -> tuple[Matrix, float]:
-    """The rising eigenvalues of each group's scatter, and the sum of squares behind them.
+@dataclass(frozen=True)
+class _Scatters:
+    """The lower triangle of each group's scatter, and the sum of squares that went into them."""
 
-    With no groups, they come from the products of rows. There are none for rows with gaps.
-    """
-    if groups == 0:
-        scatters, size = _scatter_of_rows(cloud.rows.matrix, cloud.weights, origin)
-    else:
-        mass, sums, scatters = cloud.rows.total(_moments, groups)
-        size = float(np.einsum("gii", scatters).sum())
-        mean = sums / mass
-        offset = _dealt(_offset(mean, origin, float(size / mass - mean @ mean)), groups)
-        mean = _dealt(mean, groups)
-        scatters -= (mass * mean[:, :, None]) * mean[:, None]
-        if origin is not None:
-            scatters += (mass * offset[:, :, None]) * offset[:, None]
-    if not np.isfinite(size):
-        return np.empty((1, 0)), 0.0
-    shares = np.array_split(scatters, min(len(scatters), 16))
-    return np.concatenate(parallel_map(np.linalg.eigvalsh, shares)), size
+    matrices: Matrix
+    size: float
+
+    @classmethod
+    def of(cls, cloud: Cloud, groups: int, origin: Vector | None) -> "_Scatters":
+        """With no groups, it is the matrix of the rows' products, which has the same spectrum."""
+        if groups == 0:
+            return cls(*_scatter_of_rows(cloud.rows.matrix, cloud.weights, origin))
+        mass, sums, matrices = cloud.rows.total(_moments, groups)
+        size, mean = float(np.einsum("gii", matrices).sum()), sums / mass
+        offset = _offset(mean, origin, float(size / mass - mean @ mean))
+        for weight, vector in [(-mass, mean), (mass, offset)][: 1 if origin is None else 2]:
+            for matrix, part in zip(matrices, _dealt(vector, groups), strict=True):
+                matrix.T[:] = blas.dsyr(weight, part, a=matrix.T, overwrite_a=True)
+        return cls(matrices, size)
+
+    def trailing(self, rank: int) -> float:
+        """The sum of all but each group's `rank` largest eigenvalues; 0 for rows with gaps."""
+        groups, width, _ = self.matrices.shape
+        total = float(np.einsum("gii", self.matrices).sum())
+        if not total > 0:
+            return 0.0
+        slack, leading = _ROUNDING * max(self.size, total), None if rank else 0.0
+        if rank and groups == 1 and width >= _FEW_EIGENVALUES * (rank + 8):
+            leading = leading_sum(self.matrices[0], rank, slack / 2)
+        if leading is None:
+            leading = float(self._variances[:, -rank:].sum()) + rank * slack / 2
+        return max(total - leading - (rank / 2 + 1) * slack, 0.0)
+
+    @cached_property
+    def _variances(self) -> Matrix:
+        shares = np.array_split(self.matrices, min(len(self.matrices), 16))
+        return np.concatenate(parallel_map(np.linalg.eigvalsh, shares))
 
 
 def _offset(mean: Vector, origin: Vector | None, variance: float) -> Vector:
