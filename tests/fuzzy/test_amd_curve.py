@@ -196,6 +196,19 @@ def test_auto_fuzziness_depends_on_the_data_alone_and_merging_warns():
     assert amd_curve(X, 8, n_init=2, fuzziness=named).fits[8].n_distinct_clusters_ == 8
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cells", [[1e6], [1e9, -1e5]])
+def test_wild_cells_do_not_make_the_other_centres_merge(cells):
+    clean, groups = make_blobs(300, 50, centers=10, cluster_std=4.0, random_state=0)
+    X, wild = clean.copy(), len(cells)
+    X[range(wild), range(wild)] = cells
+
+    curve = amd_curve(X, 10 + wild)
+
+    assert curve.fuzziness == amd_curve(clean[wild:], 10).fuzziness < 2
+    assert adjusted_rand_score(groups[wild:], curve.fits[10 + wild].labels_[wild:]) == 1
+
+
 def test_the_manifest_follows_the_data_and_settings_not_their_storage():
     X = np.random.default_rng(0).integers(0, 5, size=(15_000, 3)).astype(float)
 

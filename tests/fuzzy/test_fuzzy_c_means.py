@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils import estimator_checks
 
-from extremal import FuzzyCMeans, MergedCentresWarning
+from extremal import FuzzyCMeans, MergedCentresWarning, amd_curve
 
 pytestmark = pytest.mark.filterwarnings("error::extremal.MergedCentresWarning")
 IRIS = load_iris().data
@@ -27,6 +27,7 @@ def ten_groups_in_fifty_columns(seed=0):
 
 
 RANDOM_STARTS = "Repeated rows give other random starts; tested from a fixed init instead."
+NO_CLASSIFIER = "The check reads a classifier's tags from whatever has predict_proba."
 
 
 @pytest.mark.filterwarnings("ignore::extremal.MergedCentresWarning")
@@ -35,6 +36,8 @@ RANDOM_STARTS = "Repeated rows give other random starts; tested from a fixed ini
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": RANDOM_STARTS,
         "check_sample_weight_equivalence_on_sparse_data": RANDOM_STARTS,
+        "check_estimator_sparse_array": NO_CLASSIFIER,
+        "check_estimator_sparse_matrix": NO_CLASSIFIER,
     },
 )
 def test_scikit_learn_contract(estimator, check):
@@ -125,6 +128,54 @@ def test_the_default_finds_every_one_of_many_groups(n, p, count, seed):
     X, groups = make_blobs(n, p, centers=count, cluster_std=p**0.5 / 2, random_state=seed)
 
     assert adjusted_rand_score(groups, fit(X, count).labels_) > 0.995
+
+
+@pytest.mark.parametrize("n", [300, 4000])
+def test_the_default_parts_groups_within_groups(n):
+    X, groups = make_blobs(n, 50, centers=10, cluster_std=5.0, random_state=0)
+    X[groups < 5, 0] += 1000
+    with pytest.warns(MergedCentresWarning):
+        fit(X, 10, fuzziness=2)
+
+    model = fit(X, 10)
+
+    assert adjusted_rand_score(groups, model.labels_) == 1
+    assert model.objective_ == fit(X, 10, fuzziness=model.fuzziness_).objective_
+
+
+@pytest.mark.parametrize(("p", "count"), [(8, 12), (60, 5)])
+def test_the_default_gives_as_many_groups_as_are_asked_for(p, count):
+    X, _ = make_blobs(2500, p, centers=3, random_state=0)
+
+    model = fit(X, count, n_init=3)
+
+    assert model.converged_
+    assert model.n_distinct_clusters_ == len(set(model.labels_)) == count
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ending_the_losers_early_keeps_the_best_start(seed):
+    X = np.random.default_rng(seed).uniform(size=(2500, 3))
+    starts = amd_curve(X, 20, fuzziness=1.5, tol=1e-12).starts
+
+    assert starts["objective"].max() > 1.001 * starts["objective"].min()
+    assert fit(X, 20, fuzziness=1.5).objective_ == pytest.approx(starts["objective"].min(), 1e-10)
+
+
+@pytest.mark.parametrize("m", [1.01, 2, "auto"])
+@pytest.mark.parametrize(
+    "init",
+    [
+        [[0, 0], [5, 5], [1e9, 1e9]],
+        [[0, 0], [-900, 0], [0, 900]],
+        [[1e9, 1e9], [1e9 + 1, 1e9], [1e9, 1e9 + 1]],
+        [[1, 1], [1, 1], [1, 1]],
+    ],
+)
+def test_far_or_repeated_starting_centres_leave_no_group_empty(init, m):
+    X, groups = make_blobs(300, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
+
+    assert adjusted_rand_score(groups, fit(X, init=init, fuzziness=m).labels_) == 1
 
 
 def test_groups_come_in_the_same_order_from_any_start():
@@ -234,7 +285,15 @@ def test_sparse_rows_equal_dense_ones():
     dense, thin = fit(X), fit(sparse.csr_array(X))
 
     np.testing.assert_allclose(thin.memberships_, dense.memberships_, atol=1e-5)
-    np.testing.assert_array_equal(dense.transform(sparse.csr_array(X)), dense.memberships_)
+    for method in dense.transform, dense.predict_proba:
+        np.testing.assert_array_equal(method(sparse.csr_array(X)), dense.memberships_)
+
+
+@pytest.mark.parametrize("form", ["csc", "coo", "lil", "dok", "bsr"])
+def test_every_sparse_format_is_taken(form):
+    X = sparse.csr_matrix(IRIS).asformat(form)
+
+    np.testing.assert_allclose(fit(X).predict_proba(X), fit(IRIS).memberships_, atol=1e-5)
 
 
 def test_frames_keep_their_names_and_index():

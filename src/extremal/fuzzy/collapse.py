@@ -1,23 +1,29 @@
-"""How much fuzziness the data can bear, and what to say when centres merge.
+"""How much fuzziness the data can bear.
 
 Let λ be the largest eigenvalue of the mean outer product of the centred rows, each scaled to
 unit length. Centres near the grand mean move apart by a factor of 2λm/(m − 1) in each step
-(Yu, Cheng & Huang 2004), so they fall onto it once m reaches 1/(1 − 2λ).
+(Yu, Cheng & Huang 2004), so they fall onto it once m reaches 1/(1 − 2λ). The same holds
+for centres that share a part of the rows, but only a fit shows which parts those are.
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import eigvalsh
-from scipy.spatial.distance import cdist
 
+from ..core.columns import measure_columns
 from ..core.parameters import check_number, is_auto
-from ..core.rows import Block
-from ..core.types import Indices, Matrix
-from .solver import Problem, Run, best_run
+from ..core.rows import Block, Rows
+from ..core.types import Matrix, Vector
+from .runs import Run
+from .solver import Problem
 from .space import Space, dense_pieces
+
+#: Fits at a fuzziness. If the flag is set, a fit whose centres merge may be left unfinished.
+Search: TypeAlias = Callable[[float, bool], Run]
 
 # Beyond this, uᵐ underflows. All memberships are nearly equal long before.
 _MOST_FUZZINESS = 50.0
@@ -25,8 +31,9 @@ _MOST_FUZZINESS = 50.0
 _MARGIN = 0.8
 # Beyond this many columns, λ comes from a few passes of block Krylov iteration.
 _MOST_COLUMNS, _KRYLOV_PASSES, _KRYLOV_WIDTH = 256, 5, 12
-# Centres have merged if their squared gap is below this share of their mean squared radius.
-_MERGED = 1e-4
+# Rows are wild if their squared distances from the mean are this many times the usual one, and
+# make up most of the scatter. Wilder rows can hide them, so they are sought this many times.
+_WILD, _MOST_WILD_ROUNDS = 16.0, 5
 # Up to this many cells times groups, the value that a warning names is found by fitting again.
 _REFIT_WORK = 4_000_000
 
@@ -39,35 +46,38 @@ def choose_fuzziness(fuzziness: Any, problem: Problem) -> float:
     """The user's fuzziness, checked; for "auto", 2 or the largest safe value below it."""
     if not is_auto(fuzziness):
         return check_number("fuzziness", fuzziness, 1.0, _MOST_FUZZINESS, above=True)
-    return _safe_fuzziness(_leading_share(problem))
+    shares = (_leading_share(rows, space) for rows, space in _views(problem))
+    return _safe_fuzziness(min(shares))
+
+
+def keep_apart(problem: Problem, search: Search, m: float) -> Run:
+    """The fit at `m` or, for as long as its centres merge, at half the distance from 1."""
+    floor = _repelling_fuzziness(problem)
+    while (run := search(m, m > floor)).merged.any() and m > floor and not problem.watch.expired():
+        m = max(_halved(m), floor)
+    return run
+
+
+def working_fuzziness(problem: Problem, search: Search, merged: Run) -> float:
+    """A fuzziness below that of a merged fit, at which the search keeps its centres apart."""
+    if problem.rows.n_rows * problem.rows.n_columns * len(merged.centres) > _REFIT_WORK:
+        return sure_fuzziness(problem, merged.m)
+    safe = choose_fuzziness("auto", problem)
+    return keep_apart(problem, search, safe if safe < merged.m else _halved(merged.m)).m
 
 
 def sure_fuzziness(problem: Problem, m: float) -> float:
-    """A value below `m` at which merged centres repel anywhere, as λ ≥ 1/rank for any rows."""
-    rank = min(len(problem.space.columns), problem.n_rows)
-    return min(_safe_fuzziness(1 / rank), _rounded((m - 1) / 2))
+    """A value below `m` that needs no trial."""
+    return min(_repelling_fuzziness(problem), _halved(m))
 
 
-def count_distinct(run: Run, m: float) -> int:
-    """The number of centres that do not lie on an earlier one."""
-    limits = _MERGED * min(1.0, m - 1) * np.minimum.outer(run.spreads, run.spreads)
-    merged = np.tril(cdist(run.centres, run.centres, "sqeuclidean") <= limits, -1)
-    return int((~merged.any(axis=1)).sum())
+def _repelling_fuzziness(problem: Problem) -> float:
+    """A value at which merged centres repel anywhere, as λ ≥ 1/rank for any rows."""
+    return _safe_fuzziness(1 / min(len(problem.space.columns), problem.n_rows))
 
 
-def working_fuzziness(problem: Problem, counts: Sequence[int], seeds: Indices, m: float) -> float:
-    """A fuzziness below `m` at which these starts keep their centres apart."""
-    sure = sure_fuzziness(problem, m)
-    if problem.rows.n_rows * problem.rows.n_columns * sum(counts) > _REFIT_WORK:
-        return sure
-    value = choose_fuzziness("auto", problem)
-    while value > sure and not problem.watch.expired():
-        if value < m:
-            best = [best_run(runs) for runs in problem.solve(counts, seeds, value)]
-            if [count_distinct(run, value) for run in best] == list(counts):
-                return value
-        value = _rounded((min(value, m) - 1) / 2)
-    return sure
+def _halved(m: float) -> float:
+    return _rounded((m - 1) / 2)
 
 
 def _safe_fuzziness(share: float) -> float:
@@ -81,9 +91,41 @@ def _rounded(excess: float) -> float:
     return round(1 + excess, 2 - math.floor(math.log10(excess)))
 
 
-def _leading_share(problem: Problem) -> float:
+def _views(problem: Problem) -> list[tuple[Rows, Space]]:
+    """The rows about their mean and, if some are wild, the others about their own.
+
+    Wild rows get centres to themselves, and drag the mean away from where the other centres meet.
+    """
+    rows, space, columns = problem.rows, problem.space, problem.columns
+    tame: list[tuple[Rows, Space]] = []
+    for _ in range(_MOST_WILD_ROUNDS):
+        scatter = (columns.scatter[space.columns] / space.scales**2).sum()
+        limit = _WILD * scatter / columns.total_weight
+        if rows.total(_wild_scatter, space, limit) <= scatter / 2:
+            break
+        rows = rows.derive(_ignore_wild, space, limit)
+        columns = measure_columns(rows)
+        space = replace(space, origin=columns.mean[space.columns])
+        tame = [(rows, space)]
+    return [(problem.rows, problem.space), *tame]
+
+
+def _squared_lengths(block: Block, space: Space) -> Vector:
+    pieces = (space.enter(values) for values, _ in dense_pieces(block))
+    return np.concatenate([np.einsum("ij,ij->i", points, points) for points in pieces])
+
+
+def _wild_scatter(block: Block, space: Space, limit: float) -> float:
+    lengths = _squared_lengths(block, space)
+    return float(block.weights @ np.where(lengths > limit, lengths, 0.0))
+
+
+def _ignore_wild(block: Block, space: Space, limit: float) -> Block:
+    return replace(block, weights=block.weights * (_squared_lengths(block, space) <= limit))
+
+
+def _leading_share(rows: Rows, space: Space) -> float:
     """λ. For wide data it is approached from below, which errs on the safe side."""
-    rows, space = problem.rows, problem.space
     p = len(space.columns)
     if p <= _MOST_COLUMNS:
         small, weight = rows.total(_directions_product, space, None)

@@ -20,8 +20,9 @@ from .collapse import MergedCentresWarning, choose_fuzziness, sure_fuzziness
 from .estimator import FuzzyCMeans
 from .manifest import make_manifest
 from .result import AMDCurve, complete_rows
+from .runs import Run, best_run, best_start
 from .seeds import arrange_seeds, derive_seeds
-from .solver import Problem, Run, best_run, best_start
+from .solver import Problem
 
 
 def amd_curve(
@@ -49,7 +50,7 @@ def amd_curve(
     Parameters
     ----------
     X : array or frame of shape (n_samples, n_features)
-        Rows with a gap in any column are dropped, with a warning.
+        Rows with a gap in any column are dropped, with a warning, and listed in `omitted_rows`.
     n_clusters : int or iterable of int, default=range(2, 9)
         The numbers of groups: each at least 2, and below the number of complete rows.
     n_init : int, default=10
@@ -103,11 +104,11 @@ def amd_curve(
         _check_convergence(runs, watch)
         options |= {"fuzziness": m, "n_init": n_init, "random_state": seed, "n_jobs": n_jobs}
         fits = {
-            count: FuzzyCMeans(count, **options)._adopt(problem, best_run(own), m)
+            count: FuzzyCMeans(count, **options)._adopt(problem, best_run(own))
             for count, own in runs.items()
         }
-        if data.rows.is_lazy and len(omitted):
-            _cut_rows(fits.values(), omitted)
+        for fit in fits.values():
+            _cut_rows(fit, data, omitted)
         _warn_if_merged(fits, problem, m, is_auto(fuzziness))
         settings = {
             "n_clusters": counts,
@@ -122,6 +123,15 @@ def amd_curve(
         }
         manifest = make_manifest(settings, seed_table, given.rows)
     return AMDCurve(fits, _start_table(runs, seed_table), omitted, settings, manifest)
+
+
+def fit_complete_rows(X: TableLike, n_clusters: int, **options: Any) -> tuple[FuzzyCMeans, Indices]:
+    """One fit that leaves out rows with gaps as a curve does, and the positions of those rows."""
+    with threads(options.get("n_jobs")):
+        data, omitted = _drop_gaps(read_input(X))
+        fit = FuzzyCMeans(n_clusters, **options).fit(data)
+    _cut_rows(fit, data, omitted)
+    return fit, omitted
 
 
 def _check_counts(n_clusters: Any, n_rows: int) -> list[int]:
@@ -148,16 +158,13 @@ def _drop_gaps(data: Data) -> tuple[Data, Indices]:
             worst = name_column(measure_columns(rows).weight.argmin(), data.names)
             remedy = f"Add rows, or leave out the columns with the most gaps, first {worst}."
         raise ValueError(
-            f"A curve needs at least 3 complete rows, but there are {n_complete}. {remedy}"
+            f"Finding groups needs at least 3 complete rows, but there are {n_complete}. {remedy}"
         )
     if not len(omitted):
         return data, omitted
     import pandas as pd
 
-    warn(
-        f"Dropped {len(omitted):,} of {rows.n_rows:,} rows for their missing values. "
-        "They are listed in omitted_rows."
-    )
+    warn(f"Dropped {len(omitted):,} of {rows.n_rows:,} rows for their missing values.")
     complete = complete_rows(rows.n_rows, omitted)
     labels = pd.Index(complete) if data.labels is None else data.labels[complete]
     if rows.is_lazy:
@@ -183,8 +190,8 @@ def _ignore_gaps(block: Block) -> Block:
     return replace(block, values=values, weights=np.where(_has_gap(block), 0.0, block.weights))
 
 
-def _cut_rows(fits: Iterable[FuzzyCMeans], omitted: Indices) -> None:
-    for fit in fits:
+def _cut_rows(fit: FuzzyCMeans, data: Data, omitted: Indices) -> None:
+    if data.rows.is_lazy and len(omitted):
         fit.memberships_ = without_rows(fit.memberships_, omitted)
         fit.labels_ = without_rows(fit.labels_, omitted)
 

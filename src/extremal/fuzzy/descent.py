@@ -24,6 +24,7 @@ _STATUS = np.dtype(
     [
         ("objective", "f8"),
         ("largest", "f8"),  # The mean largest membership.
+        ("promise", "f8"),  # What the textbook step would take off the objective, at least.
         ("reach", "f8"),  # The multiple of the textbook step to take where J curves down.
         ("curvatures", "f8", _MEMORY),
         ("n_pairs", "i8"),
@@ -117,7 +118,7 @@ def advance(
             curved = _accept(own, fit, mass, spreads[first:last], moments, total_weight)
             fit.objective, fit.largest = objective, scores[k, 1] / total_weight
             gradient = own[_GRADIENT]
-            promise = _scaled_dot(gradient, gradient, mass)
+            fit.promise = promise = _scaled_dot(gradient, gradient, mass)
             fit.converged = promise <= tol * objective
             if promise > caution * objective:
                 fit.n_pairs = 0

@@ -1,9 +1,9 @@
 """Fuzzy c-means as a scikit-learn clusterer."""
 
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
 
 from ..core.columns import check_cells
@@ -15,10 +15,11 @@ from ..core.text import Summary, format_number
 from ..core.threads import threads
 from ..core.types import Frame, Indices, Matrix, Seed, TableLike
 from ..core.watch import Verbose, Watch, warn
-from .collapse import MergedCentresWarning, choose_fuzziness, count_distinct, working_fuzziness
+from .collapse import MergedCentresWarning, Search, choose_fuzziness, keep_apart, working_fuzziness
 from .diagnostics import group_table
+from .runs import Run
 from .seeds import derive_seeds
-from .solver import Problem, Run, best_run
+from .solver import Problem
 from .space import Space, assign_block, sweep_block
 
 
@@ -34,18 +35,20 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         The number of groups.
     fuzziness : float or "auto", default="auto"
         m, above 1 and at most 50. Near 1 the groups are those of k-means. "auto" is 2, or less
-        where 2 would draw the centres onto the grand mean, as it does in many dimensions.
+        where centres would merge at 2, as they do in many dimensions.
     scale : bool, default=False
         Whether to divide each column by its standard deviation.
     n_top_columns : int, optional
         Use only this many columns: those of largest standard deviation before scaling.
     init : "auto" or array of shape (n_clusters, n_features), default="auto"
         "auto" draws `n_init` starts by k-means++. An array, in the input's units, is the only
-        start; with `n_top_columns` it may hold just those, as `cluster_centers_` does.
+        start; with `n_top_columns` it may hold just those, as `cluster_centers_` does. A centre
+        that wins no row from there, or merges with another, is moved and tried again.
     n_init : int, default=10
         The number of starts. The converged one with the smallest objective is kept.
     max_iter : int, optional
-        A limit on each start's passes over all the rows. By default every start converges.
+        A limit on each start's passes over all the rows. By default a start runs until it
+        converges, or has clearly lost to another.
     tol : float, default=1e-12
         A start has converged when moving each centre to its group's weighted mean would take
         less than this share off the objective.
@@ -124,7 +127,7 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         """Find the groups of the rows of `X`. A weight counts as that many copies of its row."""
         count = check_count("n_clusters", self.n_clusters)
         n_init = check_count("n_init", self.n_init)
-        seeds = derive_seeds(draw_seed(self.random_state), [count], n_init)
+        seeds = derive_seeds(draw_seed(self.random_state), [count], n_init)[:, 0]
         with threads(self.n_jobs), Watch("Fuzzy c-means", self.max_time, self.verbose) as watch:
             problem = Problem(
                 read_input(X, sample_weight),
@@ -139,30 +142,21 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
                     f"Cannot find {count} groups in {problem.n_rows} sample(s). "
                     f"Set n_clusters to {problem.n_rows} or fewer."
                 )
-            m = choose_fuzziness(self.fuzziness, problem)
-            if is_auto(self.init):
-                [runs] = problem.solve([count], seeds, m)
-                run = best_run(runs)
-            else:
-                run = problem.solve_from(self._given_start(problem), m)
+            m, search = choose_fuzziness(self.fuzziness, problem), self._search(problem, seeds)
+            run = keep_apart(problem, search, m) if is_auto(self.fuzziness) else search(m, False)
             if not run.converged:
                 watch.warn_unconverged(run.n_iter)
-            if (distinct := count_distinct(run, m)) < count:
-                starts = "" if is_auto(self.init) else ' and init="auto"'
+            if (distinct := count - run.merged.sum()) < count:
                 warn(
                     f"Centres have merged: only {distinct} of the {count} are distinct at a "
-                    f"fuzziness of {m:g}. Ask for fewer groups, or use "
-                    f"fuzziness={working_fuzziness(problem, [count], seeds, m)}{starts}, which "
-                    "keeps them apart.",
+                    f"fuzziness of {run.m:g}. Ask for fewer groups, or use "
+                    f"fuzziness={working_fuzziness(problem, search, run)}, which keeps them apart.",
                     MergedCentresWarning,
                 )
-            return self._adopt(problem, run, m)
+            return self._adopt(problem, run)
 
     def predict_proba(self, X: TableLike) -> Matrix:
         """The memberships of the rows of `X`, of shape (n_samples, n_clusters)."""
-        if sparse.issparse(X):
-            # scikit-learn's checks allow this method on sparse matrices only to classifiers.
-            raise ValueError("For a sparse matrix, call transform: it gives the same memberships.")
         return self._assign(X)[0]
 
     def predict(self, X: TableLike) -> Indices:
@@ -229,6 +223,12 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         tags.transformer_tags.preserves_dtype = ["float64"]
         return tags
 
+    def _search(self, problem: Problem, seeds: Indices) -> Search:
+        if is_auto(self.init):
+            return partial(problem.best, int(self.n_clusters), seeds)
+        start = self._given_start(problem)
+        return lambda m, _: problem.best_from(start, int(seeds[0]), m)
+
     def _given_start(self, problem: Problem) -> Matrix:
         space, names = problem.space, problem.data.names
         shape = (self.n_clusters, len(space.columns))
@@ -243,12 +243,12 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
                     return centres
         raise ValueError(f'init must be "auto", or finite centres in an array of shape {shape}.')
 
-    def _adopt(self, problem: Problem, run: Run, m: float) -> Self:
+    def _adopt(self, problem: Problem, run: Run) -> Self:
         """Publish a run as this estimator's fit."""
         self._space, self.columns_ = problem.space, problem.space.columns
         self.cluster_centers_ = problem.space.leave(run.centres)
-        self.fuzziness_, self.objective_, self.amd_ = m, run.objective, run.amd
-        self.n_distinct_clusters_ = count_distinct(run, m)
+        self.fuzziness_, self.objective_, self.amd_ = run.m, run.objective, run.amd
+        self.n_distinct_clusters_ = int(np.count_nonzero(~run.merged))
         self.n_iter_, self.converged_ = run.n_iter, run.converged
         self._history = {"objective": run.history}
         model = self._model(problem.keep)

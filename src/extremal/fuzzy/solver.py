@@ -1,13 +1,14 @@
 """Many fits of fuzzy c-means at once: on growing samples, and last on all the rows.
 
 Every pass over the data serves all the fits that are still running. A start that reaches the
-same optimum of a sample as an earlier one shares that one's result. No fit is affected by a
-later start, or by a fit with another number of groups.
+same optimum of a sample as an earlier one shares that one's result. In `solve`, no fit is
+affected by a later start, or by a fit with another number of groups.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, groupby
+from operator import attrgetter
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -18,10 +19,11 @@ from ..core.inputs import Data
 from ..core.parameters import check_count, check_number
 from ..core.rows import SMALL_COPY, Rows
 from ..core.threads import parallel_map, thread_count
-from ..core.types import Indices, Matrix, Vector
+from ..core.types import Indices, Matrix
 from ..core.watch import Watch
 from .descent import COPIES, Descents, advance, gather_trials
-from .space import Space, can_keep_tiles, choose_space, sweep_block
+from .runs import Referee, Run, best_run, follow_earlier_twins
+from .space import Space, can_keep_tiles, choose_space, group_weights, sweep_block
 from .starts import FEW_COLUMNS, Ladder, Pool
 
 # Samples are only a guide, and get a looser tolerance and a limit.
@@ -30,25 +32,7 @@ _RACE_TOL, _RACE_PASSES = 1e-4, 10
 _SHORT_PASS_CELLS = 1_000_000
 # A drawn start has no basin to be true to; a given one should end where the textbook would.
 _CAUTION_DRAWN, _CAUTION_GIVEN = 1e-2, 1e-6
-# Two fits are the same if their centres differ by this share of a group's mean squared radius.
-_SAME = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """One start, finished. `spreads` are the groups' uᵐ-weighted mean squared radii."""
-
-    centres: Matrix
-    spreads: Vector
-    objective: float
-    amd: float
-    converged: bool
-    history: Vector
-
-    @property
-    def n_iter(self) -> int:
-        """The number of passes over all the rows."""
-        return len(self.history)
+_PASSES_PER_VERDICT = 4
 
 
 @dataclass(frozen=True)
@@ -63,6 +47,16 @@ class _Stage:
     @classmethod
     def of(cls, pool: Pool) -> "_Stage":
         return cls(pool.rows, pool.space, float(pool.weights.sum()), keep=True)
+
+
+@dataclass(frozen=True)
+class _Rules:
+    """When a descent ends. `advance` explains `tol` and `caution`."""
+
+    tol: float
+    max_passes: int | None
+    caution: float = _CAUTION_DRAWN
+    referee: Referee | None = None
 
 
 class Problem:
@@ -81,7 +75,7 @@ class Problem:
         self.max_iter = None if max_iter is None else check_count("max_iter", max_iter)
         self.tol = check_number("tol", tol)
         self.data, self.rows, self.watch = data, data.rows, watch
-        columns = describe_columns(self.rows, data.names)
+        self.columns = columns = describe_columns(self.rows, data.names)
         self.space = space = choose_space(columns, data.names, scale, n_top_columns)
         self.n_rows, self.weight = columns.n_rows, columns.total_weight
         self.keep = can_keep_tiles(self.rows)
@@ -102,25 +96,58 @@ class Problem:
             parallel_map(solve_columns, self._share_out(wave, counts))
         return [runs[column] for column in range(len(counts))]
 
-    def solve_from(self, centres: Matrix, m: float) -> Run:
-        """The run from these centres, which are in the problem's space."""
-        descents = Descents.starting_at([centres])
-        return self._finish(descents, np.arange(1), self._all_rows, m, _CAUTION_GIVEN)[0]
+    def best(self, count: int, seeds: Indices, m: float, ends_merged: bool) -> Run:
+        """The best run from these seeds. With `ends_merged`, one that merges is left unfinished."""
+        jobs = [(count, int(seed)) for seed in seeds]
+        runs = self._solve_together(jobs, m, Referee(True, ends_merged))
+        leader = min(runs, key=attrgetter("objective"))
+        return best_run([leader] if ends_merged and leader.merged.any() else runs)
 
-    def _solve_together(self, jobs: list[tuple[int, int]], m: float) -> list[Run]:
+    def best_from(self, centres: Matrix, seed: int, m: float) -> Run:
+        """The run from these centres, in the problem's space.
+
+        A centre far from all rows feels no pull, and centres that coincide never part. Those
+        start again in the places of a drawn start that the others leave free.
+        """
+        run = self._run_from(centres, m)
+        if not run.converged:
+            return run
+        sizes = self.rows.total(group_weights, self.space, self.keep, run.centres, m)
+        if not (idle := run.merged | (sizes == 0)).any():
+            return run
+        size = self.ladder.sizes(len(centres))[0]
+        [drawn] = self.ladder.starts(size, [(len(centres), seed)], greedy=True)
+        drawn, centres = self.ladder.pool(size).unrotate(drawn), run.centres.copy()
+        taken = linear_sum_assignment(cdist(centres[~idle], drawn, "sqeuclidean"))[1]
+        centres[idle] = np.delete(drawn, taken, axis=0)
+        return min(run, self._run_from(centres, m), key=attrgetter("objective"))
+
+    def _run_from(self, centres: Matrix, m: float) -> Run:
+        descents, rules = (
+            Descents.starting_at([centres]),
+            _Rules(self.tol, self.max_iter, _CAUTION_GIVEN),
+        )
+        return self._finish(descents, np.arange(1), self._all_rows, m, rules)[0]
+
+    def _solve_together(
+        self, jobs: list[tuple[int, int]], m: float, referee: Referee | None = None
+    ) -> list[Run]:
         """The run for each (number of groups, seed). They must share their samples."""
         sizes = self.ladder.sizes(jobs[0][0])
         descents = Descents.starting_at(self._draw_starts(sizes[0], jobs, m))
-        leaders = np.arange(len(jobs))
+        leaders, final = np.arange(len(jobs)), _Rules(self.tol, self.max_iter, referee=referee)
         if sizes[0] == self.n_rows:
             pool = self.ladder.pool(self.n_rows)
-            runs = self._finish(descents, leaders, _Stage.of(pool), m, _CAUTION_DRAWN)
+            runs = self._finish(descents, leaders, _Stage.of(pool), m, final)
             return [replace(run, centres=pool.unrotate(run.centres)) for run in runs.values()]
+        # A start that trails on a sample may still win on all the rows.
+        rules = _Rules(
+            _SAMPLE_TOL, _SAMPLE_PASSES, referee=referee and replace(referee, ends_losers=False)
+        )
         for size in sizes:
-            fits, stage = np.unique(leaders), _Stage.of(self.ladder.pool(size))
-            self._descend(descents, fits, stage, m, _SAMPLE_TOL, _CAUTION_DRAWN, _SAMPLE_PASSES)
-            _follow_earlier_twins(descents, leaders)
-        runs = self._finish(descents, np.unique(leaders), self._all_rows, m, _CAUTION_DRAWN)
+            self._descend(descents, np.unique(leaders), _Stage.of(self.ladder.pool(size)), m, rules)
+            follow_earlier_twins(descents, leaders)
+        runs = self._finish(descents, np.unique(leaders), self._all_rows, m, final)
         return [runs[leader] for leader in leaders.tolist()]
 
     def _draw_starts(self, size: int, jobs: list[tuple[int, int]], m: float) -> list[Matrix]:
@@ -134,7 +161,7 @@ class Problem:
             return starts
         rivals = Descents.starting_at(starts + self.ladder.starts(size, jobs, greedy=False))
         fits, stage = np.arange(2 * len(jobs)), _Stage.of(self.ladder.pool(size))
-        self._descend(rivals, fits, stage, m, _RACE_TOL, _CAUTION_DRAWN, _RACE_PASSES)
+        self._descend(rivals, fits, stage, m, _Rules(_RACE_TOL, _RACE_PASSES))
         greedy, random = rivals.status["objective"].reshape(2, -1)
         winners = fits[: len(jobs)] + len(jobs) * (random < greedy * (1 - _RACE_TOL))
         return [rivals.centres(fit) for fit in winners]
@@ -163,15 +190,16 @@ class Problem:
         return [dealt[hand::lap] + dealt[lap - 1 - hand :: lap] for hand in range(hands)]
 
     def _finish(
-        self, descents: Descents, fits: Indices, stage: _Stage, m: float, caution: float
+        self, descents: Descents, fits: Indices, stage: _Stage, m: float, rules: _Rules
     ) -> dict[int, Run]:
-        history = self._descend(descents, fits, stage, m, self.tol, caution, self.max_iter)
+        history = self._descend(descents, fits, stage, m, rules)
         runs = {}
         for fit in fits.tolist():
             centres, status = descents.centres(fit).copy(), descents.status[fit]
             runs[fit] = Run(
                 centres,
                 descents.spreads[descents.span(fit)],
+                m,
                 float(status["objective"]),
                 max(float(status["largest"]) - 1 / len(centres), 0.0),
                 bool(status["converged"]),
@@ -180,60 +208,22 @@ class Problem:
         return runs
 
     def _descend(
-        self,
-        descents: Descents,
-        fits: Indices,
-        stage: _Stage,
-        m: float,
-        tol: float,
-        caution: float,
-        max_passes: int | None,
+        self, descents: Descents, entered: Indices, stage: _Stage, m: float, rules: _Rules
     ) -> Matrix:
         """Run the fits to their ends. Returns the objectives by pass, NaN once a fit is done."""
-        trials, edges = descents.restart(fits)
-        objectives, history, n_fits = descents.status["objective"], [], len(fits)
+        trials, edges = descents.restart(entered)
+        objectives, history, fits = descents.status["objective"], [], entered
         for passes in count(1):
             sums, scores = stage.rows.total(sweep_block, stage.space, stage.keep, trials, edges, m)
-            running = advance(*descents, fits, sums, scores, stage.weight, tol, caution)
+            running = advance(*descents, fits, sums, scores, stage.weight, rules.tol, rules.caution)
             history.append(np.full(len(objectives), np.nan))
             history[-1][fits] = objectives[fits]
             fits = running
-            if not len(fits) or passes == max_passes or self.watch.expired():
+            if rules.referee and passes % _PASSES_PER_VERDICT == 1:
+                fits = rules.referee.survivors(descents, entered, running, m)
+            if not len(fits) or passes == rules.max_passes or self.watch.expired():
                 break
             status = f"pass {passes} over {stage.rows.n_rows:,} rows"
-            self.watch.report(status, n_fits - len(fits), n_fits)
+            self.watch.report(status, len(entered) - len(fits), len(entered))
             trials, edges = gather_trials(descents.points, descents.edges, fits)
         return np.array(history)
-
-
-def best_start(runs: Sequence[Run]) -> int:
-    """The converged run of least objective, the first on ties; failing that, the least of all."""
-    return min(range(len(runs)), key=lambda i: (not runs[i].converged, runs[i].objective))
-
-
-def best_run(runs: Sequence[Run]) -> Run:
-    """The best start, with its groups from low values to high, early columns counting most.
-
-    Starts that tie but for rounding then give the same labels, whichever of them wins.
-    """
-    run = runs[best_start(runs)]
-    order = np.argsort(run.centres @ np.arange(1.0, run.centres.shape[1] + 1) ** -0.5)
-    return replace(run, centres=run.centres[order], spreads=run.spreads[order])
-
-
-def _follow_earlier_twins(descents: Descents, leaders: Indices) -> None:
-    """Point each fit at the first one that has the same centres, in any order."""
-    objectives = descents.status["objective"].tolist()
-    distinct: dict[int, list[int]] = {}
-    for fit in np.unique(leaders).tolist():
-        centres = descents.centres(fit)
-        earlier_fits = distinct.setdefault(len(centres), [])
-        for earlier in earlier_fits:
-            if abs(objectives[fit] - objectives[earlier]) <= _SAME * objectives[fit]:
-                gaps = cdist(descents.centres(earlier), centres, "sqeuclidean")
-                paired = gaps[linear_sum_assignment(gaps)]
-                if (paired <= _SAME * descents.spreads[descents.span(earlier)]).all():
-                    leaders[leaders == fit] = earlier
-                    break
-        else:
-            earlier_fits.append(fit)

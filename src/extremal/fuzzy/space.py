@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from ..core.parameters import check_count
 from ..core.rows import SMALL_COPY, Block, Rows, dense, read_only
 from ..core.threads import parallel_map, thread_count
 from ..core.types import Indices, Matrix, Values, Vector
-from .kernels import TILE, make_tiles, sweep, write_memberships
+from .kernels.memberships import sweep, write_memberships
+from .kernels.tiles import TILE, make_tiles
 
 # Sparse rows are made dense this many cells at a time.
 _CHUNK_CELLS = 2**20
@@ -107,6 +109,11 @@ def sweep_block(
     for tiles in space.tiles(block, keep):  # noqa: B007  `run` reads it.
         parallel_map(run, shares)
     return sums, scores
+
+
+def group_weights(block: Block, space: Space, keep: bool, centres: Matrix, m: float) -> Any:
+    """The summed weight of the rows that each group wins."""
+    return np.bincount(assign_block(block, space, keep, centres, m)[1], block.weights, len(centres))
 
 
 def assign_block(

@@ -14,7 +14,8 @@ from ..core.rows import Block, LocalRows, Rows, read_only
 from ..core.sampling import Sample, draw, draw_evenly
 from ..core.threads import parallel_map
 from ..core.types import Matrix, Vector
-from .kernels import TRIALS, make_tiles, merge_nearest, nearest_distances, spread_centres
+from .kernels.spreading import TRIALS, merge_nearest, spread_centres
+from .kernels.tiles import make_tiles, nearest_distances
 from .space import Space, can_keep_tiles, dense_pieces
 
 #: Up to this many columns, work on a sample costs little.
