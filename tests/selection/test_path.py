@@ -1,5 +1,7 @@
 """Paths over k: the table, the recommendation and what is refused."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -236,6 +238,14 @@ def test_an_archetype_for_one_outlier_is_pointed_out():
     X[17] += 30
 
     assert "row 17 alone" in ex.archetype_path(estimator, X, 7).notes[0]
+
+
+def test_a_step_at_the_edge_is_not_overstated():
+    X = mixtures(400, 30, 4, noise=0.25)
+    edge, wide = path_of(X, 4), path_of(X, 6).table["loss"]
+    claimed = float(re.search(r"at least ([\d.]+) times", edge.reason)[1])
+
+    assert 3 <= claimed <= (wide[3] - wide[4]) / ((wide[4] - wide[6]) / 2)
 
 
 def test_a_single_k_is_judged_as_it_is_in_a_range():

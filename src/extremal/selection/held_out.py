@@ -13,7 +13,7 @@ from ..archetypes.model import ArchetypeModel
 from ..archetypes.refitting import Refitter
 from ..archetypes.solvers.projection import Polytope, Projector
 from ..core.rows import Block, dense
-from ..core.types import Indices, Matrix, Vector
+from ..core.types import Indices, Mask, Matrix, Vector
 from ..core.watch import Watch
 
 # Each cell of a held-out row is hidden in one of this many rounds.
@@ -72,8 +72,15 @@ def _errors(
         errors[0] += weights @ np.nansum((values - centre) ** 2, axis=1)
         for turn in range(n_rounds):
             hidden = rounds % n_rounds == turn
-            masked = Block(np.where(hidden, np.nan, values), weights)
             for place, (Z, projector) in enumerate(guides, 1):
-                guesses = projector.project(masked).compositions @ Z[:, hidden]
+                guesses = _compositions(values, weights, hidden, Z, projector) @ Z[:, hidden]
                 errors[place] += weights @ np.nansum((guesses - values[:, hidden]) ** 2, axis=1)
     return errors
+
+
+def _compositions(
+    values: Matrix, weights: Vector, hidden: Mask, Z: Matrix, projector: Projector
+) -> Matrix:
+    if isinstance(projector, Polytope):  # Columns that every row lacks need no handling as gaps.
+        return Polytope.of(Z[:, ~hidden]).project(Block(values[:, ~hidden], weights)).compositions
+    return projector.project(Block(np.where(hidden, np.nan, values), weights)).compositions

@@ -21,10 +21,9 @@ from ..core.types import Frame, TableLike
 from ..core.watch import Verbose, Watch, warn
 from ..diagnostics.bootstrap import stability_of
 from ..diagnostics.results import Result
-from .corners import roundness
-from .growth import fit_range, grown_start
+from .growth import fit_range
 from .held_out import held_out_error
-from .rule import Curve, Verdict, recommend
+from .verdict import verdict_on
 
 Metric: TypeAlias = Callable[[Any, TableLike], float]
 
@@ -160,7 +159,7 @@ def archetype_path(
             columns["stability"] = [
                 stability_of(refitter, model, n_resamples, seed, watch).min() for model in models
             ]
-        verdict = _verdict(refitter, fits, watch)
+        verdict = verdict_on(refitter, fits, watch)
     for name, metric in named.items():
         columns[name] = [metric(model, X) for model in models]
     if unfinished := [k for k, model in fits.items() if not model.converged_]:
@@ -177,35 +176,6 @@ def archetype_path(
         notes=(*_lone_rows(fits[verdict.suggested_k]), *no_aic),
         **vars(verdict),
     )
-
-
-def _verdict(refitter: Refitter, fits: dict[int, ArchetypeModel], watch: Watch) -> Verdict:
-    """The recommendation. A k is judged by its neighbours, so those may be fitted too."""
-    prepared, counts = refitter.prepared, list(fits)
-    known = {**fits} if 1 in fits else {1: refitter.fit(1), **fits}
-    total = known[1]._fitted_total(prepared)
-
-    def curve() -> Curve:
-        losses = {k: model.rss_ for k, model in known.items()}
-        return Curve.of(losses, total, prepared.columns.n_rows)
-
-    def fill_gaps() -> None:
-        while (between := curve().missing_neighbour()) is not None:
-            watch.report(f"looking between the fits, at k = {between}")
-            known[between] = refitter.fit(between)
-
-    fill_gaps()  # A gain that is averaged over a gap could pass for decisive.
-    if not curve().is_decisive():
-        beyond = range(counts[-1] + 1, prepared.distinct_rows(counts[-1] + 2) + 1)
-        for k in beyond:
-            known[k] = refitter.fit(k, grown_start(refitter, known[k - 1], k) if k > 2 else None)
-        # Grown fits are quick but may gain too little, which would feign a step before them.
-        if curve().has_step_from(counts[-1] - 1):
-            fresh = refitter.each(refitter.fit, beyond, watch, "looking beyond the range")
-            for k, model in zip(beyond, fresh, strict=True):
-                known[k] = min(known[k], model, key=lambda fit: fit.rss_)
-    fill_gaps()
-    return recommend(curve(), counts, lambda k: roundness(refitter, known[k]))
 
 
 def _lone_rows(model: ArchetypeModel) -> Iterator[str]:

@@ -34,17 +34,21 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Curve:
-    """The losses by ascending k, from k = 1, on `n_rows` rows. They never rise."""
+    """The losses by ascending k, from k = 1, on `n_rows` rows. They never rise.
+
+    No fit with two more archetypes than the last can have a loss below `floor`.
+    """
 
     losses: dict[int, float]
     n_rows: int
+    floor: float
 
     @classmethod
-    def of(cls, losses: dict[int, float], total: float, n_rows: int) -> "Curve":
+    def of(cls, losses: dict[int, float], total: float, n_rows: int, floor: float) -> "Curve":
         """From losses that may rise, or exceed that of the mean, as those of picked rows can."""
         counts = sorted(losses)
         least = np.minimum.accumulate([total, *(losses[k] for k in counts)])[1:]
-        return cls(dict(zip(counts, least.tolist(), strict=True)), n_rows)
+        return cls(dict(zip(counts, least.tolist(), strict=True)), n_rows, floor)
 
     def gain(self, k: int) -> float:
         """The loss removed by each archetype since the fit before k."""
@@ -59,8 +63,7 @@ class Curve:
             if self.gain(k) <= _WORTHWHILE * explained or 3 * k > self.n_rows:
                 continue
             later = [(loss - other) / (j - k) for j, other in self.losses.items() if j > k]
-            # Two more archetypes can at best remove all that is left.
-            after = max(later[1:] or later or [loss / 2])
+            after = max(later[1:] or later or [(loss - self.floor) / 2])
             steps[k] = self.gain(k) / max(after, _NEGLIGIBLE * explained)
         return steps
 
@@ -68,11 +71,14 @@ class Curve:
         """Whether larger fits are unlikely to change the verdict."""
         return max(self.steps().values(), default=0.0) >= _DECISIVE
 
+    def largest_step(self) -> int | None:
+        """The k with the largest step, if any step counts."""
+        steps = {k: ratio for k, ratio in self.steps().items() if ratio >= _CLEAR}
+        return max(steps, key=steps.__getitem__, default=None)
+
     def missing_neighbour(self) -> int | None:
         """A k to fit next, if the largest step may lie anywhere in a gap between two fits."""
-        steps = self.steps()
-        k = max(steps, key=steps.__getitem__, default=None)
-        if k is None or steps[k] < _CLEAR:
+        if (k := self.largest_step()) is None:
             return None
         if k - 1 not in self.losses:
             return (max(j for j in self.losses if j < k) + k) // 2
@@ -95,8 +101,7 @@ def recommend(curve: Curve, counts: Sequence[int], roundness: Callable[[int], fl
     if total == 0:
         return Verdict(1, 1, False, "All rows are equal, so one archetype describes them.")
     steps = {k: ratio for k, ratio in curve.steps().items() if ratio >= _CLEAR}
-    k = max(steps, key=steps.__getitem__, default=None)
-    if k is None:
+    if (k := curve.largest_step()) is None:
         gain = curve.gain(last) if last > 1 else 0.0
         steep = gain >= max(_STEEP * (curve.losses[last] + gain), _STEEP_OF_TOTAL * total)
         if steep and roundness(last) < _LEVEL:
@@ -115,9 +120,10 @@ def recommend(curve: Curve, counts: Sequence[int], roundness: Callable[[int], fl
             "cloud there, which has no corners"
         )
         return _unclear(nearest, why)
+    times = _times(steps[k], is_bound=k == max(curve.losses))
     reason = (
         f"{k} archetypes explain {1 - curve.losses[k] / total:.1%} of the variation, and the "
-        f"last of them gains {_times(steps[k])} times as much as a further one"
+        f"last of them gains {times} times as much as a further one"
     )
     if k != nearest:
         side = "beyond" if k > last else "below"
@@ -137,5 +143,7 @@ def _unclear(suggested_k: int, why: str, at_edge: bool = False) -> Verdict:
     return Verdict(None, suggested_k, at_edge, f"There is no clear k: {why}.")
 
 
-def _times(ratio: float) -> str:
-    return f"{ratio:.1f}" if ratio < 10 else f"{ratio:,.0f}" if ratio < 1000 else "over 1,000"
+def _times(ratio: float, is_bound: bool) -> str:
+    if ratio >= 1000:
+        return "over 1,000"
+    return "at least " * is_bound + (f"{ratio:.1f}" if ratio < 10 else f"{ratio:.0f}")

@@ -1,0 +1,62 @@
+"""The fits beyond those of a path that the rule needs before it can recommend a k."""
+
+from functools import cache
+from operator import attrgetter
+
+from ..archetypes.hull.spectrum import pca_bound
+from ..archetypes.model import ArchetypeModel
+from ..archetypes.prepared import Prepared
+from ..archetypes.refitting import Refitter
+from ..archetypes.solvers.levels import in_span
+from ..core.watch import Watch
+from .corners import roundness
+from .growth import grown_start
+from .rule import Curve, Verdict, recommend
+
+
+def verdict_on(refitter: Refitter, fits: dict[int, ArchetypeModel], watch: Watch) -> Verdict:
+    """The recommendation. A k is judged by its neighbours, so those may be fitted too."""
+    prepared, counts, fit = refitter.prepared, list(fits), cache(refitter.fit)
+    known, last = {**fits} if 1 in fits else {1: fit(1), **fits}, counts[-1]
+    total = known[1]._fitted_total(prepared)
+
+    def curve(models: dict[int, ArchetypeModel] = known) -> Curve:
+        losses = {k: model.rss_ for k, model in models.items()}
+        floor = _floor(prepared, models[max(models)])
+        return Curve.of(losses, total, prepared.columns.n_rows, floor)
+
+    def roundness_at(k: int) -> float:
+        return roundness(refitter, known[k])
+
+    def fill_gaps() -> None:
+        while (between := curve().missing_neighbour()) is not None:
+            watch.report(f"looking between the fits, at k = {between}")
+            known[between] = fit(between)
+
+    # A gain that is averaged over a gap could pass for decisive. Where the step does lie at the
+    # gap's end, one fit shows it; elsewhere the gap is halved.
+    if (end := curve().largest_step()) and end - 1 not in known:
+        trial = {end - 1: fit(end - 1)}
+        known |= trial if curve(known | trial).largest_step() == end else {}
+    fill_gaps()
+    if not (within := curve()).is_decisive():
+        beyond = range(last + 1, prepared.distinct_rows(last + 2) + 1)
+        for k in beyond:
+            known[k] = refitter.fit(k, grown_start(refitter, known[k - 1], k) if k > 2 else None)
+        # Grown fits are quick but may gain too little, which would feign a step before them,
+        # unless that step stands even against the floor.
+        if within.largest_step() == curve().largest_step() == last:
+            return recommend(within, counts, roundness_at)
+        if curve().has_step_from(last - 1):
+            fresh = refitter.each(fit, beyond, watch, "looking beyond the range")
+            for k, model in zip(beyond, fresh, strict=True):
+                known[k] = min(known[k], model, key=attrgetter("rss_"))
+    fill_gaps()
+    return recommend(curve(), counts, roundness_at)
+
+
+def _floor(prepared: Prepared, model: ArchetypeModel) -> float:
+    """A loss that two more archetypes cannot beat, from the spectrum behind the model's bound."""
+    if getattr(model, "rss_lower_bound_", 0.0) > 0 and not hasattr(model, "robust_weights_"):
+        return pca_bound(in_span(prepared.cloud), len(model.archetypes_) + 2)
+    return 0.0
