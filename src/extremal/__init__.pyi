@@ -37,11 +37,11 @@ from .diagnostics.frames import glance as glance
 from .diagnostics.frames import tidy as tidy
 from .diagnostics.meaning import defining_rows as defining_rows
 from .diagnostics.meaning import distinguishing_features as distinguishing_features
-from .diagnostics.meaning import name_archetypes as name_archetypes
 from .diagnostics.meaning import nearest_rows as nearest_rows
-from .diagnostics.meaning import profiles as profiles
+from .diagnostics.naming import name_archetypes as name_archetypes
 from .diagnostics.permutation import SimplexTest as SimplexTest
 from .diagnostics.permutation import simplex_test as simplex_test
+from .diagnostics.profiles import profiles as profiles
 from .files.annotated import annotate as annotate
 from .files.reading import read_table as read_table
 from .files.row_writing import write_rows as write_rows

@@ -212,3 +212,27 @@ def test_numbered_labels_with_a_gap_stay_whole_in_names(model):
     codes[3] = np.nan
 
     assert ex.name_archetypes(model, codes).archetype_names_ == ["0–1", "0", "2"]
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        lambda labels: pd.Series([[label] for label in labels]),
+        lambda labels: pd.Series([{label} for label in labels]),
+        lambda labels: pd.Series([{"kind": label} for label in labels]),
+        lambda labels: pd.Series([np.array([label]) for label in labels]),
+        lambda labels: pl.Series([[label] for label in labels]),
+        lambda labels: pl.Series([[label] for label in labels], dtype=pl.Array(pl.String, 1)),
+        lambda labels: pl.Series([{"kind": label} for label in labels]),
+    ],
+)
+def test_cells_that_hold_containers_are_categories(model, iris, container):
+    plain, cells = iris["species"].to_numpy(), container(iris["species"])
+
+    found, expected = (ex.enrichment(model, iris, given).table for given in (cells, plain))
+
+    pd.testing.assert_series_equal(found["p_value"], expected["p_value"])
+    np.testing.assert_allclose(ex.profiles(model, cells), ex.profiles(model, plain))
+    assert ex.bootstrap(model, iris, 2, groups=cells).n_groups == 3
+    assert "'virginica'" in ex.name_archetypes(model, cells).archetype_names_[2]
+    assert ex.augment(model, iris.assign(cells=list(cells))).shape == (150, 10)

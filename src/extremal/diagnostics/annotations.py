@@ -33,7 +33,7 @@ def as_pandas(table: Any) -> Frame:
         table = nw.from_native(table, series_only=True).to_frame().to_native()
     if nw.dependencies.is_into_dataframe(table):
         frame = nw.from_native(table, eager_only=True)
-        return pd.DataFrame({name: frame[name].to_numpy() for name in frame.columns})
+        return pd.DataFrame({name: _cells(frame[name]) for name in frame.columns})
     if sparse.issparse(table):
         matrix = sparse.csc_array(table, dtype=np.float64)
         return sparse_to_frame(matrix, [f"x{j}" for j in range(table.shape[1])])
@@ -115,13 +115,32 @@ def has_labels(index: Any) -> bool:
     return index is not None and not index.equals(pd.RangeIndex(len(index)))
 
 
+def _cells(series: Any) -> Any:
+    """A narwhals series as one column of a pandas frame."""
+    return pd.Series(series.to_list()) if series.dtype.is_nested() else series.to_numpy()
+
+
 def _typed(frame: Frame) -> Frame:
-    """The frame with numbers that pandas holds as objects as numbers, and so not categories."""
+    """The frame with numbers that pandas holds as objects as numbers, and containers as text."""
     typed = frame.copy(deep=False)
-    for j in np.flatnonzero(frame.dtypes == np.object_):
-        if is_numeric((column := frame.iloc[:, j].infer_objects()).dtype):
+    for j, dtype in enumerate(frame.dtypes):
+        if dtype.kind != "O" or isinstance(dtype, pd.CategoricalDtype | pd.StringDtype):
+            continue
+        column = frame.iloc[:, j].astype(object).infer_objects()
+        if is_numeric(column.dtype):
             typed.isetitem(j, column)
+        elif pd.api.types.infer_dtype(column).startswith("mixed"):
+            typed.isetitem(j, column.map(_as_category))
     return typed
+
+
+def _as_category(cell: Any) -> Any:
+    """A list, set or dict as text, so that equal ones can be found."""
+    if pd.api.types.is_hashable(cell):
+        return cell
+    if isinstance(cell, set):
+        return str(sorted(cell, key=str))
+    return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
 
 
 def _named_columns(X: TableLike) -> Frame:

@@ -1,7 +1,7 @@
 """Which other columns are high or low near each archetype (after Hart et al. 2015)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -65,8 +65,7 @@ class Enrichment(Result):
         return Summary(title, sentences, {"Strongest findings": shown} if len(shown) else {})
 
 
-@dataclass(frozen=True)
-class _Figures:
+class _Figures(NamedTuple):
     """For m columns or levels: k×bins×m means, and k×m of everything else."""
 
     bins: Matrix
@@ -213,9 +212,7 @@ def _figures(
 def _tabulate(
     model: ArchetypeModel, terms: list[tuple[Any, str]], parts: list[_Figures], fdr: float
 ) -> Enrichment:
-    whole = _Figures(
-        *(np.concatenate(each, axis=-1) for each in zip(*map(_fields, parts), strict=True))
-    )
+    whole = _Figures(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
     k, n_bins, m = whole.bins.shape
     table = pd.DataFrame(terms * k, columns=["column", "level"])
     table.insert(0, "archetype", np.repeat(model.archetype_names_, m))
@@ -235,7 +232,3 @@ def _tabulate(
     order = np.lexsort((-np.abs(effect), p_values, np.repeat(np.arange(k), m)))
     bins = whole.bins.transpose(0, 2, 1).reshape(-1, n_bins)[order]
     return Enrichment(table.iloc[order].reset_index(drop=True), bins, fdr)
-
-
-def _fields(figures: _Figures) -> list[Any]:
-    return list(vars(figures).values())

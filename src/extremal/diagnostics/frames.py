@@ -14,7 +14,6 @@ from ..archetypes.refitting import require_fit_on_data
 from ..core.columns import describe_columns
 from ..core.estimator import Estimator
 from ..core.parameters import check_choice
-from ..core.rows import Rows
 from ..core.types import Frame, Matrix, TableLike
 from ..fuzzy.estimator import FuzzyCMeans
 from ..sparse_pca.estimator import SparsePCA
@@ -145,7 +144,8 @@ def augment(model: Any, X: TableLike) -> Frame:
             f"augment takes one fitted model, such as path[3]; got {type(model).__name__}."
         )
     data = model._read_new(X)
-    _require_held(data.rows)
+    if data.rows.is_lazy:
+        raise ValueError(_TOO_MANY)
     names, last = model.get_feature_names_out().tolist(), {}
     if isinstance(model, ArchetypeModel):
         values, last["residual"] = model._place(data)
@@ -166,7 +166,7 @@ def augment(model: Any, X: TableLike) -> Frame:
     if foreign:
         series = (nw.new_series(*item, backend=frame.implementation) for item in added.items())
         return frame.with_columns(*series).to_native()
-    return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
+    return pd.concat([frame, pd.DataFrame(added, frame.index, copy=False)], axis=1)
 
 
 def _tidy_archetypes(model: ArchetypeModel, what: str) -> Frame:
@@ -241,11 +241,6 @@ def _of_kind(table: Frame, model: Any) -> Frame:
 
 def _free(name: str, taken: Sequence[str]) -> str:
     return _free(f".{name}", taken) if name in taken else name
-
-
-def _require_held(rows: Rows) -> None:
-    if rows.is_lazy:
-        raise ValueError(_TOO_MANY)
 
 
 def _unsupported(function: str, model: Any) -> ValueError:
