@@ -139,9 +139,10 @@ class PreprocessedArchetypes(ArchetypeModel):
         """The fit in a few sentences and tables."""
         summary = super().summary()
         # The inner model has the sentences that are particular to its method.
-        sentences = copy(self.estimator_).rename(self.archetype_names_).summary().sentences
+        inner: Summary = copy(self.estimator_).rename(self.archetype_names_).summary()
         title = summary.title.replace(type(self).__name__, type(self.estimator).__name__)
-        return Summary(title, [self.preprocessing_.describe(), *sentences], summary.tables)
+        sentences = [self.preprocessing_.describe(), *inner.sentences]
+        return replace(inner, title=title, sentences=sentences, tables=summary.tables)
 
     @property
     def _chart(self) -> Chart:

@@ -96,11 +96,12 @@ class Preprocessed:
 
     def summary(self) -> Summary:
         """The fit in a few sentences and tables."""
-        summary = self.estimator_.summary()
+        summary: Summary = self.estimator_.summary()
         tables = dict(summary.tables)
         if "Centres" in tables:
             tables["Centres"] = self.centers_table().T
-        return Summary(summary.title, [self.preprocessing_.describe(), *summary.sentences], tables)
+        sentences = [self.preprocessing_.describe(), *summary.sentences]
+        return replace(summary, sentences=sentences, tables=tables)
 
     @property
     def _input_names(self) -> list[str] | None:
