@@ -7,19 +7,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from ..core.columns import check_cells, describe_columns
+from ..core.columns import describe_columns
 from ..core.estimator import Estimator
 from ..core.inputs import read_input
 from ..core.parameters import check_choice, check_count, check_number, draw_seed
-from ..core.rows import Block, dense
 from ..core.text import Summary, format_number
 from ..core.threads import threads
 from ..core.types import Frame, Indices, Matrix, Seed, TableLike, Vector
 from ..core.watch import Verbose, Watch
-from .limits import rank_up_to, upper_bound
+from .arena import Task
+from .limits import check_counts, require_rank, upper_bound
+from .projection import predict_block, regression_on_scores, score_block, squared_scores
 from .scores import CONSTRAINTS, Constraint, component_names, measure
-from .search import Limits, Task
-from .shortlist import Solution
+from .search import Limits
+from .solution import Solution
 from .solver import Components, solve
 from .sources import MATRIX_TOL, Source, from_data, from_matrix
 
@@ -178,7 +179,7 @@ class SparsePCA(TransformerMixin, Estimator):
         """
         data = self._read_new(X)
         with threads(self.n_jobs):
-            scores: Matrix = data.rows.collect(_score_block, data.names, *self._projection())
+            scores: Matrix = data.rows.collect(score_block, data.names, *self._projection())
         return scores
 
     def inverse_transform(self, X: TableLike) -> Matrix:
@@ -197,7 +198,7 @@ class SparsePCA(TransformerMixin, Estimator):
             )
         slopes = self._slopes * self.scale_
         with threads(self.n_jobs):
-            rebuilt: Matrix = data.rows.collect(_predict_block, data.names, slopes, self.mean_)
+            rebuilt: Matrix = data.rows.collect(predict_block, data.names, slopes, self.mean_)
         return rebuilt
 
     def score(self, X: TableLike, y: None = None) -> float:
@@ -205,7 +206,7 @@ class SparsePCA(TransformerMixin, Estimator):
         data = self._read_new(X)
         with threads(self.n_jobs):
             columns = describe_columns(data.rows, data.names)
-            explained = data.rows.total(_squared_scores, *self._projection())
+            explained = data.rows.total(squared_scores, *self._projection())
         squares = columns.scatter + columns.weight * (columns.mean - self.mean_) ** 2
         total = float(np.sum(squares / self.scale_**2))
         return explained / total if total else 0.0
@@ -268,7 +269,7 @@ class SparsePCA(TransformerMixin, Estimator):
     def _fit(self, source: Source, watch: Watch, start: Solution | None = None) -> Solution | None:
         """Fit, and return the solution in the form from which another fit can start."""
         constraint = check_choice("constraint", self.constraint, CONSTRAINTS)
-        counts = self._counts(len(source.covariance))
+        counts = check_counts(self.n_components, self.n_nonzero, len(source.covariance))
         limits = Limits(
             check_number("effort", self.effort, above=True),
             check_count("max_iter", self.max_iter),
@@ -278,11 +279,7 @@ class SparsePCA(TransformerMixin, Estimator):
             check_number("feasibility_tol", self.feasibility_tol, above=True)
         seed = draw_seed(self.random_state)
         source = source.for_search()
-        if (rank := rank_up_to(source.covariance, len(counts))) < len(counts):
-            raise ValueError(
-                f"Cannot find {len(counts)} components: the covariance has rank {rank}, so the "
-                f"data vary in only {rank} direction(s). Set n_components to {rank} or fewer."
-            )
+        require_rank(source.covariance, len(counts))
         task = Task(source.covariance, counts, constraint == "uncorrelated")
         found = solve(task, limits, seed, watch, start)
         self._publish(found, source, constraint)
@@ -290,29 +287,6 @@ class SparsePCA(TransformerMixin, Estimator):
         if not found.converged:
             watch.warn_unconverged(self.n_iter_)
         return found.solution
-
-    def _counts(self, p: int) -> Indices:
-        r = check_count("n_components", self.n_components)
-        if r > p:
-            raise ValueError(
-                f"Cannot find {r} components in {p} feature(s): the rank is at most {p}. "
-                f"Set n_components to {p} or fewer."
-            )
-        given: Any = math.isqrt(p - 1) + 1 if self.n_nonzero is None else self.n_nonzero
-        listed = list(given) if np.ndim(given) else [given] * r
-        if len(listed) != r:
-            raise ValueError(
-                f"n_nonzero has {len(listed)} counts, but n_components is {r}. "
-                "Give one count for each component, or a single number for all."
-            )
-        counts = [check_count("n_nonzero", count) for count in listed]
-        if max(counts) > p:
-            raise ValueError(
-                f"n_nonzero is {max(counts)}, but there are only {p} variables. "
-                f"Set it to {p} or fewer."
-            )
-        # The order of the counts means nothing, so it must not steer the search.
-        return np.array(sorted(counts, reverse=True), np.int64)
 
     def _publish(self, found: Components, source: Source, constraint: str) -> None:
         scores = measure(found.loadings, found.images, source, constraint)
@@ -340,33 +314,7 @@ class SparsePCA(TransformerMixin, Estimator):
         self.violation_ = scores.violation
         self.orthogonality_violations_ = scores.orthogonality_violations
         self.correlation_violations_ = scores.correlation_violations
-        self._slopes = _regression_on_scores(found.loadings, found.images)
+        self._slopes = regression_on_scores(found.loadings, found.images)
         self.n_iter_, self.converged_ = len(found.values) - 1, found.converged
         self._history = {"objective": np.array(found.values) * source.unit}
         self._remember_input(source.data)
-
-
-def _regression_on_scores(loadings: Matrix, images: Matrix) -> Matrix:
-    """(UΣUᵀ)⁻¹UΣ, through correlations so that a weak component is not cut off as rounding."""
-    moments = images @ loadings.T
-    deviations = np.sqrt(np.where(moments.diagonal() > 0, moments.diagonal(), 1.0))
-    outer = np.outer(deviations, deviations)
-    return np.asarray(np.linalg.pinv(moments / outer, 1e-13, hermitian=True) / outer @ images)
-
-
-def _scores_of(block: Block, used: Indices, mean: Vector, weights: Matrix) -> Matrix:
-    return (dense(block.values[:, used]) - mean) @ weights
-
-
-def _score_block(block: Block, names: list[str] | None, *projection: Any) -> Matrix:
-    check_cells(block, names, allow_gaps=False)
-    return _scores_of(block, *projection)
-
-
-def _squared_scores(block: Block, *projection: Any) -> float:
-    return float(np.sum(block.weights @ _scores_of(block, *projection) ** 2))
-
-
-def _predict_block(block: Block, names: list[str] | None, slopes: Matrix, mean: Vector) -> Matrix:
-    check_cells(block, names, allow_gaps=False)
-    return np.asarray(block.values @ slopes + mean)

@@ -1,8 +1,12 @@
 """What a covariance allows: how many components, and how much variance at most."""
 
+import math
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
+from ..core.parameters import check_count
 from ..core.types import Indices, Vector
 from .covariance import Covariance
 
@@ -11,13 +15,41 @@ _MOST_ROW_SUMS = 2048
 _ROWS_AT_ONCE = 128
 
 
-def rank_up_to(covariance: Covariance, r: int) -> int:
-    """The rank if it is below r, else r: that of a random sketch of the correlations."""
+def check_counts(n_components: Any, n_nonzero: Any, p: int) -> Indices:
+    """The count of each component, in falling order."""
+    r = check_count("n_components", n_components)
+    if r > p:
+        raise ValueError(
+            f"Cannot find {r} components in {p} feature(s): the rank is at most {p}. "
+            f"Set n_components to {p} or fewer."
+        )
+    given: Any = math.isqrt(p - 1) + 1 if n_nonzero is None else n_nonzero
+    listed = list(given) if np.ndim(given) else [given] * r
+    if len(listed) != r:
+        raise ValueError(
+            f"n_nonzero has {len(listed)} counts, but n_components is {r}. "
+            "Give one count for each component, or a single number for all."
+        )
+    counts = [check_count("n_nonzero", count) for count in listed]
+    if max(counts) > p:
+        raise ValueError(
+            f"n_nonzero is {max(counts)}, but there are only {p} variables. Set it to {p} or fewer."
+        )
+    # The order of the counts means nothing, so it must not steer the search.
+    return np.array(sorted(counts, reverse=True), np.int64)
+
+
+def require_rank(covariance: Covariance, r: int) -> None:
+    """Refuse a rank below r, going by that of a random sketch of the correlations."""
     p = len(covariance)
     sketch = np.random.default_rng(0).normal(size=(min(r, p) + 8, p))
     sketch /= np.sqrt(np.where(covariance.diagonal > 0, covariance.diagonal, np.inf))
     values = np.linalg.eigvalsh(covariance.multiply(sketch) @ sketch.T)
-    return min(r, int(np.count_nonzero(values > 1e-13 * values[-1])))
+    if (rank := np.count_nonzero(values > 1e-13 * values[-1])) < r:
+        raise ValueError(
+            f"Cannot find {r} components: the covariance has rank {rank}, so the "
+            f"data vary in only {rank} direction(s). Set n_components to {rank} or fewer."
+        )
 
 
 def upper_bound(covariance: Covariance, counts: Indices) -> float:

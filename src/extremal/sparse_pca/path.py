@@ -10,6 +10,7 @@ from ..core.parameters import check_count
 from ..core.threads import threads
 from ..core.types import Frame, TableLike
 from .estimator import InfeasibleError, SparsePCA
+from .limits import check_counts
 from .sources import from_data, from_matrix
 
 _COLUMNS = ["share", "adjusted_share", "upper_bound", "share_of_pca", "n_variables", "violation"]
@@ -86,7 +87,7 @@ def sparsity_path(
         source = from_matrix(X) if covariance else from_data(X, *preparation)
         p = len(source.covariance)
         models = {k: clone(estimator).set_params(n_nonzero=k) for k in _counts(n_nonzero, p)}
-        r = len(models[max(models)]._counts(p))
+        r = len(check_counts(estimator.n_components, max(models), p))
         source = source.for_search()
         fits, start = {}, None
         for k, model in models.items():

@@ -13,21 +13,16 @@ from functools import partial
 import numpy as np
 
 from ..core.threads import parallel_map
-from ..core.types import Indices, Matrix
+from ..core.types import Indices
 from ..core.watch import Watch
-from .covariance import Covariance
-from .kernels.moves import Plan, new_scratch
-from .kernels.polishing import EXACT, new_newton
-from .kernels.state import Problem, State, new_state
-from .kernels.walk import explore, finish
-from .shortlist import Scouts, Solution, descending, shortlist_size
+from .arena import Arena, Task
+from .kernels.polishing import EXACT
+from .shortlist import Scouts, shortlist_size
+from .solution import Solution, beats, best_of
 from .starts import nested_variables, single_variables
 
 # A cool and a warm walk leave the leading solution, and two more leave an independent challenger.
 _COOL, _WARM = 0.002, 0.02
-# A trial's cost grows with the square of the count, and what it can gain falls, so beyond
-# `_LARGE_COUNT` a walk has fewer.
-_TRIALS, _FEWEST_TRIALS, _LARGE_COUNT = 40, 4, 50
 _NO_HINTS = np.empty((0, 2), np.int64)
 # The fruitless rounds that end a search at effort 1, besides half of those before the last gain.
 _PATIENCE = 8
@@ -35,15 +30,6 @@ _PATIENCE = 8
 _CONFIRMATION = 2
 # A challenger is replaced after this many rounds that gain less than `_PROGRESS`.
 _CHALLENGER_PATIENCE, _PROGRESS = 2, 1e-3
-
-
-@dataclass(frozen=True)
-class Task:
-    """What to solve. The counts are in falling order."""
-
-    covariance: Covariance
-    counts: Indices
-    uncorrelated: bool
 
 
 @dataclass(frozen=True)
@@ -78,7 +64,7 @@ def search(
             best, confirmed = next(rounds)
             done = len(values)
             values.append(_feasible_value(best))
-            if best.defect <= EXACT and _beats(best, marked, limits.tol):
+            if best.defect <= EXACT and beats(best, marked, limits.tol):
                 marked, last_gain, fruitless = best, done, 0
             else:
                 fruitless += 1 + _CONFIRMATION * confirmed
@@ -95,7 +81,7 @@ def _sure_start(task: Task) -> Solution | None:
     nested = nested_variables(task.covariance, task.counts)
     if nested is None:
         return None
-    return _Arena(task, np.unique(nested.supports)).finish(nested)
+    return Arena(task, np.unique(nested.supports)).finish(nested)
 
 
 @contextmanager
@@ -132,14 +118,14 @@ def _rounds(
             for manner in ((_COOL, hints), (_WARM, _NO_HINTS))
         ]
         ends = parallel_map(lambda walk: walk(), walks)
-        rival, heir = _best_of(ends[:2]), _best_of(ends[2:])
-        stalls = 0 if _beats(rival, challenger, _PROGRESS) else stalls + 1
-        caught_up = not _beats(heir, rival, 1e-6)
+        rival, heir = best_of(ends[:2]), best_of(ends[2:])
+        stalls = 0 if beats(rival, challenger, _PROGRESS) else stalls + 1
+        caught_up = not beats(heir, rival, 1e-6)
         challenger = None if caught_up or stalls >= _CHALLENGER_PATIENCE else rival
-        winner = _best_of([heir, rival])
-        if _beats(winner, leader):
+        winner = best_of([heir, rival])
+        if beats(winner, leader):
             leader, finished = winner, arena.finish(winner)
-            best = finished if _beats(finished, best) else best
+            best = finished if beats(finished, best) else best
         assert best is not None
         assert leader is not None
         leader = best if leader.defect > EXACT >= best.defect else leader
@@ -148,96 +134,18 @@ def _rounds(
 
 def _arenas(
     task: Task, rng: np.random.Generator
-) -> Callable[[list[Solution]], tuple["_Arena", Indices]]:
+) -> Callable[[list[Solution]], tuple[Arena, Indices]]:
     """What gives each round its variables: all of them, unless a shortlist is much shorter."""
     if len(task.covariance) <= 1.25 * shortlist_size(task.counts):
-        whole = _Arena(task, np.arange(len(task.covariance)))
+        whole = Arena(task, np.arange(len(task.covariance)))
         return lambda known: (whole, _NO_HINTS)
     scouts = Scouts(task.covariance, task.counts, task.uncorrelated, rng)
 
-    def next_arena(known: list[Solution]) -> tuple[_Arena, Indices]:
+    def next_arena(known: list[Solution]) -> tuple[Arena, Indices]:
         variables, hints = scouts.shortlist(known)
-        return _Arena(task, variables), hints
+        return Arena(task, variables), hints
 
     return next_arena
-
-
-class _Arena:
-    """The problem on a shortlist of variables."""
-
-    def __init__(self, task: Task, variables: Indices) -> None:
-        covariance, self.counts, self.variables = task.covariance, task.counts, variables
-        factor = covariance.factor(variables)
-        table = covariance.block(variables) if factor is None else factor
-        diagonal = covariance.diagonal[variables]
-        self.exact = self.rounded = Problem(
-            table, factor is not None, diagonal, task.counts, task.uncorrelated
-        )
-        if factor is None:
-            table = _rounded(table)
-            self.rounded = self.exact._replace(table=table, diagonal=np.abs(table.diagonal()))
-        self.favourites = descending(covariance.strengths[variables])
-
-    def walk(
-        self, origin: Solution | None, temperature: float, hints: Indices, seed: int, halt: Indices
-    ) -> Solution:
-        n_trials = int(np.clip(_TRIALS * _LARGE_COUNT / self.counts.max(), _FEWEST_TRIALS, _TRIALS))
-        plan = Plan(hints, self.favourites, n_trials, temperature, origin is None, halt)
-        best, current, trial = self._state(origin), self._state(None), self._state(None)
-        memory = new_scratch(self.rounded, seed), new_newton(self.rounded)
-        return self._solution(best, *explore(self.rounded, best, current, trial, *memory, plan))
-
-    def finish(self, solution: Solution) -> Solution:
-        state = self._state(solution)
-        memory = new_scratch(self.exact), new_newton(self.exact)
-        return self._solution(state, *finish(self.exact, state, *memory))
-
-    def _state(self, solution: Solution | None) -> State:
-        state = new_state(len(self.counts), int(self.counts.max()), len(self.variables))
-        if solution is not None:
-            state.supports[:] = np.searchsorted(self.variables, solution.supports)
-            for t, count in enumerate(self.counts):
-                state.loadings[t, state.supports[t, :count]] = solution.loadings[t, :count]
-        return state
-
-    def _solution(self, state: State, value: float, defect: float) -> Solution:
-        used = np.arange(state.supports.shape[1]) < self.counts[:, None]
-        supports = np.where(used, state.supports, state.supports[:, :1])
-        loadings = used * np.take_along_axis(state.loadings, supports, axis=1)
-        return Solution(self.variables[supports], loadings, value, defect)
-
-
-def _rounded(block: Matrix) -> Matrix:
-    """The block with its correlations and deviations cut to about ten digits.
-
-    A walk amplifies any difference. Without the last digits it takes the same course for data
-    and for their covariance, and in any units.
-    """
-    fractions, exponents = np.frexp(np.sqrt(np.abs(block.diagonal())))
-    deviations = np.ldexp(np.rint(fractions * 2.0**34), exponents - 34)
-    exact = np.ldexp(fractions, exponents)
-    inverse = 2.0**17 / np.where(exact > 0, exact, np.inf)
-    table = block * inverse
-    table *= inverse[:, None]
-    np.rint(table, out=table)
-    table *= deviations / 2.0**17
-    table *= deviations[:, None] / 2.0**17
-    return table
-
-
-def _beats(new: Solution, old: Solution | None, margin: float = 1e-9) -> bool:
-    if old is None:
-        return True
-    if max(new.defect, old.defect) <= EXACT:
-        return new.value > old.value * (1 + margin)
-    return new.defect <= EXACT or new.defect < old.defect * (1 - margin)
-
-
-def _best_of(solutions: list[Solution]) -> Solution:
-    best = solutions[0]
-    for solution in solutions[1:]:
-        best = solution if _beats(solution, best) else best
-    return best
 
 
 def _feasible_value(solution: Solution | None) -> float:

@@ -4,45 +4,20 @@ They are the supports of the known solutions, the variables that those pull at m
 finds of scouts: truncated power iterations over all the variables, from fresh seeds.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from ..core.jit import kernel
 from ..core.threads import parallel_map, stop_if_abandoned
-from ..core.types import Indices, Mask, Matrix, Sparse, Vector
+from ..core.types import Indices, Mask, Matrix, Vector
 from .covariance import PANEL_CELLS, Covariance
+from .solution import Solution, descending
 
 _TINY = np.finfo(float).tiny
 _SCOUTS, _SCOUT_STEPS, _MOST_HINTS = 32, 4, 10
 # The survey reads at most this many rows of Σ, so that its time stays linear in p.
 _MOST_SURVEYED, _MOST_SURVEYED_IN_PASSES = 4096, 256
-
-
-@dataclass(frozen=True)
-class Solution:
-    """Components as rows of variables and of their loadings, padded beyond their counts.
-
-    `value` is the summed variance, and `defect` the summed relative violation.
-    """
-
-    supports: Indices
-    loadings: Matrix
-    value: float = 0.0
-    defect: float = np.inf
-
-    def as_rows(self, p: int) -> Sparse:
-        """The loadings on all p variables."""
-        r, k = self.supports.shape
-        cells = (self.loadings.ravel(), self.supports.ravel(), np.arange(r + 1) * k)
-        return sparse.csr_array(cells, shape=(r, p))
-
-
-def descending(values: Vector) -> Indices:
-    """The order of falling values, in which rounding noise breaks no tie."""
-    return np.argsort(-values.astype(np.float32), kind="stable")
 
 
 def shortlist_size(counts: Indices) -> int:

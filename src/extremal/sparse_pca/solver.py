@@ -6,9 +6,10 @@ import numpy as np
 
 from ..core.types import Indices, Matrix
 from ..core.watch import Watch
+from .arena import Task
 from .covariance import Covariance
-from .search import Limits, Task, search
-from .shortlist import Solution, descending
+from .search import Limits, search
+from .solution import Solution, descending
 from .starts import widen
 
 

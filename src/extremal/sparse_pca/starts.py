@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.types import Indices
 from .covariance import Covariance
-from .shortlist import Solution, descending
+from .solution import Solution, descending
 
 
 def single_variables(covariance: Covariance, counts: Indices) -> Solution:
