@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import lzma
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -49,8 +50,6 @@ SAVED = {
     "minus sign": CLEAN.replace("-", "−"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
-    "gzip": gzip.compress(CLEAN.encode()),
-    "bzip2": bz2.compress(CLEAN.encode()),
     "title": "Birds, spring 2024\n" + CLEAN,
     "padded title": "Birds,,\n,,\n" + CLEAN,
     "details": "Exported,2024\nRows,3\n\n" + CLEAN,
@@ -206,7 +205,8 @@ def test_every_double_is_correctly_rounded(read, style):
         ("a,b\n", "no data below line 1"),
         ("", "empty"),
         (bytes(range(256)), "not text"),
-        (gzip.compress(LONG.encode())[:-9], "damaged"),
+        (gzip.compress(LONG.encode()), "extension of its format: .gz"),
+        (LONG + "1\x002,3\n", "Line 302 holds a NUL"),
     ],
     ids=lambda value: repr(value)[-25:],
 )
@@ -339,16 +339,60 @@ def test_leaving_a_variable_out_of_a_covariance_leaves_out_its_row(read):
     np.testing.assert_array_equal(table.covariance(), [[4, 2], [2, 6]])
 
 
+@pytest.mark.parametrize("late", ["127", "128", "-129", "70000", str(2**53), "0.5", "NA", "oops"])
+def test_a_late_cell_is_not_squeezed_into_the_type_of_the_first_rows(read, monkeypatch, late):
+    monkeypatch.setattr("extremal.files.delimited._CHUNK_CELLS", 1)
+    content = "a,b\n" + "1,2\n3,5\n" * 1500 + f"{late},7\n" + "4,1\n" * 2000
+    if late == "oops":
+        with pytest.raises(ValueError, match="'oops' in line 3002"):
+            read(content)
+    else:
+        np.testing.assert_array_equal(read(content).values, pd.read_csv(io.StringIO(content)))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("cell", "number"), [("3", 3), ("0.5", 0.5), ("TRUE", 1)])
+def test_a_column_may_be_empty_for_a_whole_chunk(read, monkeypatch, cell, number):
+    monkeypatch.setattr("extremal.files.delimited._CHUNK_CELLS", 1)
+    table = read("a,b\n" + f"1,{cell}\n" * 2000 + "4,\n" * 2000, columns="a,b")
+    np.testing.assert_array_equal(table.values["b"], [number] * 2000 + [np.nan] * 2000)
+
+
+def test_a_long_row_is_refused_where_a_chunk_begins(read, monkeypatch):
+    monkeypatch.setattr("extremal.files.delimited._CHUNK_CELLS", 1)
+    with pytest.raises(ValueError, match="Line 2002 has 4 cells"):
+        read("a,b\n" + "1,2\n3,5\n" * 1000 + "1,2,3,4\n" + "4,1\n" * 9)
+
+
 def test_standard_input(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(SAVED["gzip"])))
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(SAVED["utf-16"])))
     np.testing.assert_array_equal(ex.read_table("-").values, NUMBERS)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_a_file_too_large_for_memory_is_refused(read, monkeypatch, pack):
+@pytest.mark.parametrize(("name", "packer"), [("t.csv.GZ", gzip), ("t.bz2", bz2), ("t.xz", lzma)])
+def test_a_compressed_file_is_read_whole_or_refused(read, name, packer):
+    packed = packer.compress(CLEAN.encode())
+    np.testing.assert_array_equal(read(packed, name).values, NUMBERS)
+    for damaged in (packed[:-9], b"no archive"):
+        with pytest.raises(ValueError, match="damaged"):
+            read(damaged, name)
+
+
+def test_a_long_grid_of_numbers_names_the_columns_where_nothing_else_fits(read):
+    curves = pd.DataFrame(np.random.default_rng(0).random((30, 9)), columns=np.arange(1, 10) / 10)
+    spectra = curves.set_axis(np.arange(400, 490, 10), axis=1)
+    assert list(read(spectra.to_csv(index=False)).values) == list(map(str, spectra))
+    labelled = curves.rename(index="s{}".format).rename_axis("site")
+    assert list(read(labelled.to_csv()).values) == list(map(str, curves))
+    with pytest.raises(ValueError, match="column names or data"):
+        read(curves.to_csv(index=False))
+
+
+@pytest.mark.parametrize(("name", "pack"), [("t.csv", bytes), ("t.csv.gz", gzip.compress)])
+def test_a_file_too_large_for_memory_is_refused(read, monkeypatch, name, pack):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=1e6))
     with pytest.raises(ValueError, match=r"would need 4\.0 MB of memory, but 1\.0 MB"):
-        read(pack(b"1,2\n" * 250_000))
+        read(pack(b"1,2\n" * 250_000), name)
 
 
 def test_reading_imports_no_solver():

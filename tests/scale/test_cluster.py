@@ -109,7 +109,7 @@ def test_killing_a_worker_in_mid_fit_loses_nothing(client, X, monkeypatch):
 
 
 def test_an_address_without_a_scheduler_is_named(X, tmp_path, monkeypatch):
-    monkeypatch.setattr("extremal.files.streaming._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("extremal.files.cluster._CONNECT_SECONDS", 0.2)
     np.save(tmp_path / "X.npy", X)
 
     with socket.socket() as silent:

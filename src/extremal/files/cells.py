@@ -66,6 +66,11 @@ def kind_of(cell: str) -> Kind:
     return Kind.NUMBER if _marks(text) else Kind.WORD
 
 
+def is_code(cell: object) -> bool:
+    """Whether a cell is digits with a leading zero, like 007."""
+    return isinstance(cell, str) and re.fullmatch(r"\s*0\d+\s*", cell) is not None
+
+
 def find_decimal(cells: Iterable[Any]) -> str | None:
     """The decimal mark of most of the cells that can be read in only one way, if any."""
     marked = (cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))

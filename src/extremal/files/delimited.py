@@ -15,12 +15,12 @@ import pandas as pd
 
 from ..core.table import Table, counted
 from ..core.types import Frame
-from .cells import Kind, Notation, find_decimal
+from .cells import Kind, Notation, find_decimal, is_code
 from .choice import choose_columns, fill_names
 from .grid import Grid, is_footnote, text_columns
 from .layout import SAMPLE_LINES, Layout, Record, find_layout, sample, usual_width
-from .measurements import is_code, table_from_grid
-from .options import Options, listed, option
+from .measurements import table_from_grid
+from .options import Options, option
 from .source import Source, read_text, require_room
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "whitespace"}
@@ -28,6 +28,7 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ":
 _CELLS_JUDGED = 100
 # pandas would parse a table this wide a few rows at a time, at a cost for every column.
 _MANY_COLUMNS = 2000
+_CHUNK_CELLS, _FEWEST_ROWS = 3_000_000, 2000
 
 
 def read_delimited(source: Source, options: Options) -> Table:
@@ -52,8 +53,7 @@ def _read_grid(data: bytes, options: Options) -> Grid:
     details = [_SEPARATORS.get(separator, f"separator {separator!r}")] * (len(layout.names) > 1)
     details += ["decimal comma"] * (notation.decimal == "," and b"," in data)
     details += ["no header"] * (not layout.has_header)
-    skipped = [f"{listed([f'line {n}' for n in options.skip])} (skipped)"] * bool(options.skip)
-    return Grid(cells, layout.names, notation, "line", details, layout.set_aside + skipped)
+    return Grid(cells, layout.names, notation, "line", details, layout.set_aside)
 
 
 def _records(lines: Iterable[bytes], separator: str, first: int = 1) -> Iterator[Record]:
@@ -222,21 +222,24 @@ class _Rows:
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             # pandas 3.1 deprecates float_precision, which earlier versions need.
             warnings.filterwarnings("ignore", ".*float_precision")
-            return pd.read_csv(
+            chunks = pd.read_csv(
                 self._from_first_row(self.data),
                 sep=r"\s+" if self.separator == " " else self.separator,
                 decimal=decimal,
                 header=None,
                 names=range(width + 1),
                 index_col=False,
-                dtype=dict.fromkeys(text, object),
+                dtype=dict.fromkeys(self.text, object),
                 na_values={j: {""} if j in text else gaps for j in range(width + 1)},
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 float_precision="high" if is_short else "round_trip",
                 low_memory=width < _MANY_COLUMNS,
+                chunksize=max(_CHUNK_CELLS // width, _FEWEST_ROWS),
             )
+            with chunks:
+                return pd.concat(map(_narrowed, chunks))
 
     @cached_property
     def _has_short_numbers(self) -> bool:
@@ -265,6 +268,17 @@ class _Rows:
             if self.separator != " " and inner >= max(len(self.layout.names) - 1, 2):
                 raise _open_quote(record.line)
         return np.array([record.line for record in records])
+
+
+def _narrowed(cells: Frame) -> Frame:
+    """Whole numbers in few bytes. Fresh memory for counts would cost more than parsing them."""
+    whole = (cells.dtypes == np.int64).to_numpy()
+    if not whole.any():
+        return cells
+    counts = cells.loc[:, whole]
+    numbers = counts.to_numpy()
+    kind = np.min_scalar_type(min(int(numbers.min()), -1 - int(numbers.max())))
+    return pd.concat([cells.loc[:, ~whole], counts.astype(kind)], axis=1)[cells.columns]
 
 
 def _parse_in_notation(rows: _Rows, options: Options) -> tuple[Frame, Notation]:

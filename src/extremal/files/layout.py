@@ -11,11 +11,13 @@ import numpy as np
 from ..core.types import Matrix
 from .cells import Kind, Notation, find_decimal, kind_of
 from .choice import clean_name
-from .options import Options, option
+from .options import Options, listed, option
 
 #: The layout is judged on this many lines, or on fewer if they hold `SAMPLE_CELLS` cells.
 SAMPLE_LINES, SAMPLE_CELLS = 200, 20_000
 _FEWEST_LINES = 12
+# So many numbers are not in order by chance.
+_SURELY_A_GRID = 8
 _UNIT = r"[kcmµμunp]?(?:m|g|l|L|s|M|mol|Pa|Hz|V|W|J)[23²³]?|°[CF]?|%|‰|pp[mb]|min|h|years?|units?"
 _UNITS = re.compile(rf"\(.*\)|\[.*\]|(?:{_UNIT})(?:/(?:{_UNIT}))*")
 
@@ -99,6 +101,8 @@ def find_layout(head: list[Record], options: Options, unit: str) -> Layout:
         set_aside.append(f"{unit}{' 1' if last == 1 else f's 1–{last}'} (above the table)")
     if has_header and body and _holds_units(body[0], numeric):
         set_aside.append(f"{unit} {body.pop(0).line} (units)")
+    if options.skip:
+        set_aside.append(f"{listed([f'{unit} {n}' for n in options.skip])} (skipped)")
     if not body:
         raise ValueError(f"It has no data below {unit} {head[top].line}. Check the export.")
     names = _names(head[top], body) if has_header else [""] * usual_width(body)
@@ -194,12 +198,14 @@ def _holds_names(first: Record, body: list[Record], numeric: list[int], unit: st
         if in_order:
             return True
     else:
-        titled = any(
-            kind is Kind.WORD and not _resembles(first.cells[j], body, j)
-            for j, kind in enumerate(first.kinds)
-        )
-        if in_order + stands_out + titled < 2 and not (in_order and len(top) >= 8):
+        titled = _titled_columns(first, body)
+        is_grid = in_order and len(top) >= _SURELY_A_GRID
+        if in_order + stands_out + bool(titled) < 2 and not is_grid:
             return False
+        # Any name is unlike the other names, but only a title is unlike s1, s2, s3, ….
+        patterned = any(len(below) > 10 * len(set(below)) for below in titled)
+        if is_grid and len(rest) > 2 and (stands_out or patterned):
+            return True
     raise ValueError(
         f"{unit.capitalize()} {first.line} ({', '.join(first.cells[:4])}) could hold column names "
         f"or data. Set {option('header', first.line)} if it holds names, "
@@ -231,10 +237,16 @@ def _stands_out(top: Matrix, rest: Matrix) -> bool:
     return bool(whole or (len(rest) > 2 and far.mean() > 0.5))
 
 
-def _resembles(cell: str, body: list[Record], column: int) -> bool:
-    """Whether a cell recurs in its column, apart from its digits."""
-    below = (record.cells[column] for record in body if column < len(record.cells))
-    return re.sub(r"\d+", "0", cell) in {re.sub(r"\d+", "0", other) for other in below}
+def _shapes(records: list[Record], column: int) -> list[str]:
+    """The cells of a column, apart from their digits."""
+    return [re.sub(r"\d+", "0", r.cells[column]) for r in records if column < len(r.cells)]
+
+
+def _titled_columns(first: Record, body: list[Record]) -> list[list[str]]:
+    """The `_shapes` of each column that is below a word unlike any of them."""
+    words = (j for j, kind in enumerate(first.kinds) if kind is Kind.WORD)
+    columns = (_shapes([first, *body], j) for j in words)
+    return [below for top, *below in columns if top not in below]
 
 
 def _has_row_names(body: list[Record], column: int = 0) -> bool:

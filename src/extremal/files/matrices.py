@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ..core.extras import import_extra
+from ..core.rows import valid_weights
 from ..core.table import Table, sparse_to_frame
-from ..core.types import Frame
+from ..core.types import Frame, Vector
 from .choice import choose_columns, clean_name, distinct_names, fill_names
 from .options import Options, listed, option
 from .source import Source, read_bytes, read_text, require_room
@@ -23,14 +24,19 @@ _BYTES_PER_STORED_CELL = 48
 _BYTES_PER_NAME = 1500
 
 
-def read_npy(path: Path, options: Options) -> Table:
-    """Map an array from disk. Three dimensions are an image: height, width and bands."""
+def map_npy(path: Path | str) -> Any:
+    """The array in a .npy file, mapped from disk."""
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise ValueError(
             f"It is no whole array of numbers ({error}). Save it again with numpy.save."
         ) from error
+
+
+def read_npy(path: Path, options: Options) -> Table:
+    """Map an array from disk. Three dimensions are an image: height, width and bands."""
+    array = map_npy(path)
     if array.dtype.names and array.ndim == 1:
         require_room(4 * array.nbytes, "Its records")
         return table_from_frame(pd.DataFrame(np.asarray(array)), options)
@@ -86,8 +92,7 @@ def read_h5ad(path: Path, options: Options) -> Table:
         if isinstance(matrix, pd.DataFrame):
             matrix, names = matrix.to_numpy(), list(matrix.columns)
         elif key.startswith("obsm/"):
-            stem = key.removeprefix("obsm/").removeprefix("X_")
-            names = [f"{stem}{j + 1}" for j in range(matrix.shape[-1])]
+            names = embedding_names(key, matrix.shape[-1])
         else:
             names = list(read(file["raw/var" if key == "raw/X" else "var"]).index)
     labels = obs.reset_index(names=obs.index.name or "obs_names", allow_duplicates=True)
@@ -116,15 +121,25 @@ def h5ad_key(file: Any, options: Options) -> str:
     )
 
 
-def table_from_matrix(
-    matrix: Any, options: Options, names: Sequence[str] | None = None, labels: Frame = None
-) -> Table:
-    """A table of a dense or sparse matrix, which is copied only if columns are left out."""
+def embedding_names(key: str, width: int) -> list[str]:
+    """pca1, pca2, … for the columns of obsm/X_pca."""
+    return [f"{key.removeprefix('obsm/').removeprefix('X_')}{j + 1}" for j in range(width)]
+
+
+def require_numbers(matrix: Any) -> None:
+    """Refuse an array that is no table of real numbers."""
     if matrix.dtype.kind not in "biuf" or matrix.ndim != 2 or 0 in matrix.shape:
         raise ValueError(
             f"It holds {matrix.dtype} values in the shape {matrix.shape}. "
             "Save rows and columns of real numbers."
         )
+
+
+def table_from_matrix(
+    matrix: Any, options: Options, names: Sequence[str] | None = None, labels: Frame = None
+) -> Table:
+    """A table of a dense or sparse matrix, which is copied only if columns are left out."""
+    require_numbers(matrix)
     is_dense = isinstance(matrix, np.ndarray)
     if options.transpose:
         matrix, row_names = matrix.T, names
@@ -161,7 +176,7 @@ def table_from_matrix(
         if is_dense
         else sparse_to_frame(matrix, kept),
         labels,
-        None if choice.weights is None else _weights(labels[every[choice.weights]]),
+        None if choice.weights is None else as_weights(labels[every[choice.weights]]),
         source=", ".join(details + [f"weights from {options.weights}"] * bool(options.weights)),
         set_aside=tuple(f"{listed(group)} ({why})" for why, group in groups.items() if group),
     )
@@ -174,14 +189,10 @@ def _native(array: Any) -> Any:
     return np.asarray(array, dtype=array.dtype.newbyteorder("="))
 
 
-def _weights(column: Any) -> Any:
-    weights = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(np.float64)
-    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):
-        raise ValueError(
-            f"The weight at index {row} of {column.name!r} is {str(column.iloc[row])!r}. "
-            "Use numbers of 0 or more."
-        )
-    return weights
+def as_weights(column: Any) -> Vector:
+    """A pandas column of any type as row weights."""
+    column = column if column.dtype.kind in "biuf" else column.astype(object)
+    return valid_weights(pd.to_numeric(column, errors="coerce"), name="The weight")
 
 
 def _list_beside(path: Path, kinds: str) -> list[list[str]] | None:

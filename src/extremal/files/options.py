@@ -11,6 +11,10 @@ _SEPARATORS |= {"space": " ", "\\s+": " "}
 _MOST_LISTED = 6
 
 
+class FileError(ValueError):
+    """A file cannot be read. The message cites options by `option`, and counts lines from 1."""
+
+
 @dataclass(frozen=True)
 class Options:
     """The keywords of `read_table`, checked and in one form each. None means "work it out"."""

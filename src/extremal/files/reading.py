@@ -4,7 +4,8 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -14,7 +15,7 @@ from ..core.table import Table
 from ..core.text import printable
 from .delimited import read_delimited
 from .matrices import read_h5ad, read_matrix_market, read_npy
-from .options import Options, option
+from .options import FileError, Options, option
 from .source import Source
 from .typed import read_parquet, read_workbook
 
@@ -38,7 +39,15 @@ FORMATS_OF = {
     "layer": ("h5ad",),
     "embedding": ("h5ad",),
 }
-_DAMAGE = (OSError, EOFError, CalamineError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    KeyError,
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
 _NOT_READ = {
     "zarr": "Zarr is only streamed. Use open_table, or the command without --no-stream.",
     "npz": "An .npz file is a saved model, or several arrays. Save the table alone, as .npy.",
@@ -134,12 +143,8 @@ def read_table(
         layer=layer,
         embedding=embedding,
     )
-    return read_source(Source.at(path), options)
-
-
-def read_source(source: Source, options: Options) -> Table:
-    """Read with the reader for the source's format, and name the source in every message."""
-    try:
+    source = Source.at(path)
+    with failures_named(f"read {source.name}"):
         check_options(source, options)
         if source.path is None or source.format == "text":
             table = read_delimited(source, options)
@@ -147,18 +152,21 @@ def read_source(source: Source, options: Options) -> Table:
             table = _READERS[source.format](source.path, options)
         else:
             raise ValueError(_NOT_READ[source.format])
+    return replace(table, source=f"{source.name} ({table.source})" if table.source else source.name)
+
+
+@contextmanager
+def failures_named(job: str) -> Iterator[None]:
+    """Turn what a bad file raises into a `FileError` that opens with "Cannot `job`"."""
+    try:
+        yield
     except PermissionError:
         raise
     except ValueError as error:
-        raise ValueError(printable(f"Cannot read {source.name}. {error}")) from error
+        raise FileError(printable(f"Cannot {job}. {error}")) from error
     except _DAMAGE as error:
-        raise ValueError(
-            printable(
-                f"Cannot read {source.name}. It is damaged, or not what its extension says "
-                f"({error}). Export it again."
-            )
-        ) from error
-    return replace(table, source=f"{source.name} ({table.source})" if table.source else source.name)
+        cause = f"It is damaged, or not what its extension says ({error}). Export it again."
+        raise FileError(printable(f"Cannot {job}. {cause}")) from error
 
 
 def check_options(source: Source, options: Options) -> None:

@@ -19,7 +19,7 @@ from ..core.memory import require_memory
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".npy": "npy", ".mtx": "mtx", ".h5ad": "h5ad"}
 _FORMATS |= dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook")
 _FORMATS |= {".mm": "mtx", ".zarr": "zarr", ".npz": "npz"}
-_COMPRESSIONS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 # A text is in memory this many times over while it is decoded.
 _COPIES = 4
 _CHUNK = 2**24
@@ -57,7 +57,8 @@ class Source:
         """One of text, workbook, parquet, npy, npz, mtx, h5ad and zarr, by the extension."""
         if self.path is None:
             return "text"
-        suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", self.path.name.lower())).suffix
+        name = Path(self.path.name.lower())
+        suffix = Path(name.stem).suffix if name.suffix in _PACKERS else name.suffix
         return _FORMATS.get(suffix, "parquet" if self.path.is_dir() else "text")
 
 
@@ -75,20 +76,17 @@ def require_room(n_bytes: float, what: str) -> None:
 
 
 def read_bytes(source: Source) -> bytes:
-    """The content, unpacked if it is compressed."""
+    """The content, unpacked if its extension says so."""
     if source.path is None:
-        data = _read_stream(sys.stdin.buffer)
-    else:
-        require_room(_COPIES * source.path.stat().st_size, "Its text")
-        data = source.path.read_bytes()
-    for magic, module in _COMPRESSIONS.items():
-        if data.startswith(magic):
-            packed = io.BytesIO(data)
-            with module.open(packed) as stream:
-                first = stream.read(_CHUNK)
-                require_room(_COPIES * len(first) * len(data) / packed.tell(), "Its text")
-                return bytes(first + _read_stream(stream))
-    return data
+        return _read_stream(sys.stdin.buffer)
+    size = source.path.stat().st_size
+    require_room(_COPIES * size, "Its text")
+    if (packer := _PACKERS.get(source.path.suffix.lower())) is None:
+        return source.path.read_bytes()
+    with source.path.open("rb") as packed, packer.open(packed) as stream:
+        first = stream.read(_CHUNK)
+        require_room(_COPIES * len(first) * size / max(packed.tell(), 1), "Its text")
+        return bytes(first + _read_stream(stream))
 
 
 def read_text(source: Source) -> bytes:
@@ -102,14 +100,15 @@ def read_text(source: Source) -> bytes:
         threshold=math.inf,
         preemptive_behaviour=False,
     ).best()
-    if match is None or re.search("[\x01-\x08]", str(match)[:4096]):
+    if match is None or re.search("[\x01-\x08]", (text := str(match))[:4096]):
         raise ValueError(
             "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or give it the "
-            "extension of its format: .xlsx, .parquet, .npy, .mtx or .h5ad."
+            "extension of its format: .gz, .xlsx, .parquet, .npy, .mtx or .h5ad."
         )
-    data = str(match).encode().replace(b"\0", b"")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True).encode()
+    if (nul := data.find(0)) >= 0:  # pandas would end the cell there.
+        line = data.count(b"\n", 0, nul) + 1
+        raise ValueError(f"Line {line} holds a NUL character. Remove it, or save it all as UTF-8.")
     return data if data.endswith(b"\n") else data + b"\n"
 
 

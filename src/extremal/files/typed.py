@@ -37,7 +37,6 @@ def read_workbook(path: Path, options: Options) -> Table:
     cells = cells.drop(index=list(options.skip), errors="ignore").map(_plain).infer_objects()
     details = [f"sheet {sheet!r}"] + ["no header"] * (not layout.has_header)
     set_aside = layout.set_aside + [f"{listed(others)} (other sheets)"] * bool(others)
-    set_aside += [f"{listed([f'row {n}' for n in options.skip])} (skipped)"] * bool(options.skip)
     notation = _notation(cells, options)
     grid = Grid(cells, layout.names, notation, "row", details, set_aside, lettered=True)
     return table_from_grid(grid, options)
@@ -45,10 +44,15 @@ def read_workbook(path: Path, options: Options) -> Table:
 
 def read_parquet(path: Path, options: Options) -> Table:
     """Read a Parquet file, or a folder of them."""
-    datasets = import_extra("pyarrow.dataset", "parquet", "Reading Parquet")
-    dataset = datasets.dataset(path, format="parquet", partitioning="hive")
+    dataset = parquet_dataset(path)
     require_room(24 * dataset.count_rows() * len(dataset.schema), "Its numbers")
     return table_from_frame(dataset.to_table().to_pandas(), options)
+
+
+def parquet_dataset(path: Path | str) -> Any:
+    """A Parquet file or folder as a `pyarrow.dataset.Dataset`."""
+    datasets = import_extra("pyarrow.dataset", "parquet", "Reading Parquet")
+    return datasets.dataset(path, format="parquet", partitioning="hive")
 
 
 def table_from_frame(frame: Frame, options: Options) -> Table:

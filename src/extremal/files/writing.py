@@ -98,7 +98,7 @@ def write_csv_pieces(file: BinaryIO, pieces: Iterable[Frame], texts: Iterable[Fr
 def _already_there(path: str | os.PathLike[str]) -> FileExistsError:
     return FileExistsError(
         f"{printable(path)} already exists. Choose another name, or replace it with "
-        "overwrite=True (--overwrite on the command line)."
+        "overwrite=True (--overwrite)."
     )
 
 

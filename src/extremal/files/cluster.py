@@ -1,0 +1,50 @@
+"""Hand the reading of a stored table to the workers of a Dask cluster."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from ..core.extras import import_extra
+from ..core.streaming.stored_table import StoredTable
+from ..core.text import printable
+from .options import listed
+
+_CONNECT_SECONDS = 10
+
+
+def on_cluster(table: StoredTable, scheduler: Any, path: str) -> StoredTable:
+    """The table with a client of `scheduler`, whose workers all see the file at `path`."""
+    distributed = import_extra("distributed", "dask", "A Dask scheduler")
+    if isinstance(scheduler, distributed.Client):
+        table = replace(table, client=scheduler)
+    else:
+        try:
+            client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise ValueError(
+                printable(
+                    f"No Dask scheduler answers at {scheduler!r}. Give the address that "
+                    "`dask scheduler` prints, such as tcp://HOST:8786."
+                )
+            ) from error
+        table = replace(table, client=client, owns_client=True)
+    try:
+        _check_workers(table.client, path)
+    except BaseException:
+        table.__exit__()
+        raise
+    return table
+
+
+def _check_workers(client: Any, path: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+    except TimeoutError:
+        raise ValueError("The Dask cluster has no workers. Start some: `dask worker`.") from None
+    if blind := [worker for worker, sees in client.run(os.path.exists, path).items() if not sees]:
+        raise ValueError(
+            printable(
+                f"There is no {path!r} for the workers at {listed(blind)}. Put the file on "
+                "storage that every machine has under the same path."
+            )
+        )

@@ -1,0 +1,48 @@
+"""Rows of totals and means below the data."""
+
+import re
+
+import numpy as np
+
+from ..core.types import Matrix, Vector
+from .cells import Reading
+from .grid import Grid
+
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+_STATISTIC = re.compile(r"(median|sd|se|std|min|max|n|count):?", re.IGNORECASE)
+_MOST_SUMMARY_ROWS = 6
+
+
+def end_of_data(grid: Grid, numbers: Matrix, readings: dict[int, Reading]) -> int:
+    """Where the totals begin: they must add up, and be so labelled or add up exactly."""
+    end = n_rows = len(numbers)
+    for row in range(n_rows - 1, max(n_rows - 1 - _MOST_SUMMARY_ROWS, 1), -1):
+        words = {j: grid.cells.iat[row, j] for j, read in readings.items() if read.words[row]}
+        titles = [j for j, word in words.items() if _TOTAL.fullmatch(str(word).strip())]
+        # "average" may be a grade that other rows have too.
+        if titles and (grid.cells.iloc[:, titles[0]] == words[titles[0]]).sum() == 1:
+            end = row if _is_total_or_mean(numbers[row], numbers[:row]) else end
+        elif not words and row == n_rows - 1:
+            return row if _is_exact_sum(numbers[row], numbers[:row]) else end
+        elif not any(_STATISTIC.fullmatch(str(word).strip()) for word in words.values()):
+            break
+    return end
+
+
+def _is_total_or_mean(row: Vector, above: Matrix) -> bool:
+    """Whether half the cells of a row are, but for rounding, the sums or means of those above."""
+    present, filled = np.isfinite(above), np.isfinite(row)
+    sums, row = above.sum(axis=0, where=present)[filled], row[filled]
+    agree = np.isclose([row, row * present.sum(axis=0)[filled]], sums, rtol=0.02, atol=0)
+    return bool(filled.any() and agree.any(axis=0).mean() >= 0.5)
+
+
+def _is_exact_sum(row: Vector, above: Matrix) -> bool:
+    """Whether a row is the sum of those above, in too many cells for that to be chance."""
+    terms = 0
+    for j in np.flatnonzero(np.isfinite(row)):
+        column = above[np.isfinite(above[:, j]), j]
+        if not np.isclose(row[j], column.sum(), rtol=1e-9, atol=0):
+            return False
+        terms += int(np.count_nonzero(column) > 3)
+    return terms > 1
