@@ -11,7 +11,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 import extremal as ex
-from extremal.cli import flags
+from extremal.cli import flags, method_flags
 
 pytestmark = pytest.mark.usefixtures("sites")
 
@@ -39,23 +39,23 @@ def test_the_example_gives_the_known_archetypes_of_iris(run):
 
 
 def test_every_parameter_has_a_flag():
-    assert get_args(flags.Method) == tuple(flags.METHODS)
+    assert get_args(method_flags.Method) == tuple(method_flags.METHODS)
     models = {
         name
         for name in ex.__all__
         if name[0].isupper() and issubclass(getattr(ex, name), ex.ArchetypeModel)
     }
-    assert models - {"ArchetypeModel"} == set(flags.METHODS.values())
-    estimators = [getattr(ex, name) for name in flags.METHODS.values()]
-    assert parameters_of(*estimators) - names_in(flags.ArchetypeFlags, flags.Search) == {
+    assert models - {"ArchetypeModel"} == set(method_flags.METHODS.values())
+    estimators = [getattr(ex, name) for name in method_flags.METHODS.values()]
+    assert parameters_of(*estimators) - names_in(method_flags.ArchetypeFlags, flags.Search) == {
         "n_archetypes",
         "scale",
     }
     assert parameters_of(ex.SparsePCA, ex.SparsePCA.fit_covariance) - names_in(
-        flags.SparseFlags, flags.MatrixChecks, flags.Search
+        method_flags.SparseFlags, method_flags.MatrixChecks, flags.Search
     ) == {"n_components", "n_nonzero", "self", "Sigma"}
     assert parameters_of(ex.FuzzyCMeans, ex.amd_curve) - names_in(
-        flags.FuzzyFlags, flags.Search
+        method_flags.FuzzyFlags, flags.Search
     ) == {"n_clusters", "scale", "X", "sample_weight"}
     assert parameters_of(ex.read_table) - names_in(flags.Reading) == {"path"}
 

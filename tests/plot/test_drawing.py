@@ -122,6 +122,30 @@ def test_the_principal_curve_passes_through_rows_that_lie_on_one():
     np.testing.assert_allclose(curve, ex.plot.simplex(model, shares, draw=False), atol=1e-8)
 
 
+@pytest.mark.parametrize("k", [1, 3, 10])
+def test_maps_and_their_scale_lie_inside_the_figure_and_apart(k):
+    model = ex.ArchetypalAnalysis.from_archetypes(np.eye(k))
+    _, figure = rendered(ex.plot.abundance, model, np.ones((120, k)), image_shape=(12, 10))
+    boxes = [ax.get_tightbbox() for ax in figure.axes]
+    assert len(boxes) == k + 1
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_a_sample_keeps_the_worst_fitted_rows():
+    X = np.random.default_rng(0).normal(size=(100_000, 2))
+    model = ex.ArchetypalAnalysis(3, n_init=1, random_state=0).fit(X)
+    shown = ex.plot.scatter(model, X, draw=False).index
+    assert len(shown) < 21_000
+    assert set(model.residual_norms_.argsort()[-20:]) <= set(shown)
+
+
+def test_the_loss_axis_shows_the_loss_itself(model):
+    ax, _ = rendered(ex.plot.loss, model)
+    assert ax.yaxis.get_offset_text().get_text() == ""
+    assert np.ptp(ax.get_ylim()) > 1e-3 * model.rss_
+
+
 def test_a_sample_is_announced(model):
     assert ex.plot.simplex(model, rows=20, ax=Figure()).get_title("right") == "20 of 150 rows"
 

@@ -1,5 +1,6 @@
 """What each archetype is made of and what sets it apart, from the fitted model alone."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,36 @@ from .solvers.projection import Polytope
 def row_labels(labels: Any, positions: Indices) -> Any:
     """The labels of the rows at `positions`; the positions themselves where there are none."""
     return positions if labels is None else labels[positions].to_flat_index()
+
+
+def is_curved(model: Any) -> bool:
+    """Whether the archetypes lie in a kernel's feature space, and `archetypes_` only stand in."""
+    return getattr(inner_model(model), "kernel", "linear") != "linear"
+
+
+def grid_of(model: Any) -> Vector | None:
+    """The position of each column, if the rows are curves that are given by their values."""
+    inner = inner_model(model)
+    if not hasattr(inner, "curves_") or inner.basis is not None:
+        return None
+    if inner.grid is not None:
+        return np.asarray(inner.grid, np.float64)
+    numbers = np.asarray(pd.to_numeric(model._feature_labels, errors="coerce"), np.float64)
+    return numbers if np.isfinite(numbers).all() else np.asarray(inner.grid_)
+
+
+def curves_of(model: Any) -> Frame | None:
+    """The archetypes as columns over an ascending grid, if they are curves."""
+    if (grid := grid_of(model)) is not None:
+        return pd.DataFrame(model.archetypes_.T, grid, model.archetype_names_).sort_index()
+    if hasattr(model, "curves_"):
+        return pd.DataFrame(model.curves_.T, model.grid_, model.archetype_names_)
+    return None
+
+
+def inner_model(model: Any) -> Any:
+    """The model itself, or the one behind its preprocessing."""
+    return getattr(model, "estimator_", model)
 
 
 def coefficients_of(model: Any, purpose: str) -> Sparse:
@@ -73,8 +104,13 @@ def column_scales(model: Any) -> tuple[Vector, Vector]:
 
 def sharpest_features(model: Any, n: int | None) -> Frame:
     """For each archetype, the `n` features in which it lies furthest beyond all the others."""
-    Z, k = model.archetypes_, len(model.archetypes_)
-    means, spreads = column_scales(model)
+    points = pd.DataFrame(model.archetypes_, model.archetype_names_, model._feature_labels)
+    return sharpest_of(points, *column_scales(model), n)
+
+
+def sharpest_of(points: Frame, means: Vector, spreads: Vector, n: int | None) -> Frame:
+    """The same for any named points, among columns with these means and spreads."""
+    Z, k = points.to_numpy(np.float64), len(points)
     varied = np.flatnonzero(spreads > 0)
     scores = (Z - np.nan_to_num(means))[:, varied] / spreads[varied]
     # A lone archetype is compared with the mean.
@@ -86,11 +122,44 @@ def sharpest_features(model: Any, n: int | None) -> Frame:
     rows, places = np.repeat(np.arange(k), best.shape[1]), best.ravel()
     return pd.DataFrame(
         {
-            "archetype": np.array(model.archetype_names_, object)[rows],
-            "feature": np.array(model._feature_labels, object)[varied[places]],
+            "archetype": points.index.to_numpy(object)[rows],
+            "feature": points.columns.to_numpy(object)[varied[places]],
             "direction": np.where((above >= below)[rows, places], "high", "low"),
             "value": Z[rows, varied[places]],
             "z_score": (Z - means)[rows, varied[places]] / spreads[varied[places]],
             "margin": margins[rows, places],
         }
     )
+
+
+def traits(features: Frame, n: int) -> dict[str, list[tuple[str, str]]]:
+    """For each archetype, up to `n` sharpest features in which it is beyond all the others.
+
+    Each is "high" or "low", and a name.
+    """
+    telling = features[features["margin"] > 0].groupby("archetype").head(n)
+    found = defaultdict(list)
+    for name, direction, feature in telling[["archetype", "direction", "feature"]].to_numpy():
+        found[name].append((direction, feature))
+    return found
+
+
+def own_words(model: Any, n: int) -> list[str] | None:
+    """What sets each archetype apart, where a list of columns would not say it.
+
+    A kernel's archetypes are told by their `n` nearest rows. Neighbouring points of a curve say
+    the same, so a curve is told by the place of its widest lead in each direction.
+    """
+    if is_curved(model):
+        nearest = (row_labels(model._row_labels, rows[:n]) for rows in model.nearest_rows_)
+        return [f"most like rows {', '.join(map(str, labels))}" for labels in nearest]
+    if (curves := curves_of(model)) is None:
+        return None
+    places = sharpest_of(curves.T, np.zeros(len(curves)), np.ones(len(curves)), None)
+    leads = traits(places.drop_duplicates(["archetype", "direction"]), 2)
+    sides = {"high": "above", "low": "below"}
+    return [
+        ", and ".join(f"furthest {sides[side]} the others at {at:g}" for side, at in leads[name])
+        or "between the others throughout"
+        for name in curves
+    ]

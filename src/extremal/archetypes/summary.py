@@ -1,7 +1,7 @@
 """An archetype model in a few sentences and tables."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,22 @@ import pandas as pd
 from ..core.table import counted
 from ..core.text import Summary, format_number
 from ..core.types import Frame
-from .portrait import column_scales, heaviest_rows, row_labels, sharpest_features
+from .portrait import (
+    column_scales,
+    heaviest_rows,
+    is_curved,
+    own_words,
+    row_labels,
+    sharpest_features,
+    traits,
+)
 
 _MOST_FEATURES, _NAMED = 30, 3
 # A row is pointed out from this multiple of the root-mean-square residual.
 _FAR = 5.0
+
+#: A sentence, and the attribute that holds more on it.
+_Finding: TypeAlias = tuple[str, str | None]
 
 
 def summarise(model: Any) -> Summary:
@@ -26,18 +37,22 @@ def summarise(model: Any) -> Summary:
     coordinates = pd.DataFrame(model.archetypes_.T, model._feature_labels, names)
     if not np.isnan(means := column_scales(model)[0]).any():
         coordinates.insert(k, "(mean)", means, allow_duplicates=True)
-    heading = "Archetypes"
+    heading = "Means of the rows that each archetype mixes" if is_curved(model) else "Archetypes"
     if p > _MOST_FEATURES:
         by_rank = features.groupby("archetype").cumcount().sort_values(kind="stable").index
         shown = features["feature"][by_rank].unique()[:_MOST_FEATURES]
         coordinates = coordinates[coordinates.index.isin(shown)]
-        heading = f"Archetypes, in the {len(shown)} columns that best tell them apart"
-    sentences = ["The archetypes were given, not fitted."]
+        heading = f"{heading}, in the {len(shown)} columns that best tell them apart"
+    findings: list[_Finding] = [("The archetypes were given, not fitted.", None)]
     if fitted:
-        sentences = [*_fit_sentences(model), *_row_sentences(model)]
-    if k > 1:
-        sentences += _portraits(model, features)
-    return Summary(title, sentences, {heading: coordinates})
+        findings = [*_on_the_fit(model), *_on_the_rows(model)]
+    return Summary(
+        title,
+        [sentence for sentence, _ in findings],
+        {heading: coordinates},
+        portraits=list(_portraits(model, features)) if k > 1 else [],
+        pointers=[attribute for _, attribute in findings if attribute],
+    )
 
 
 def _portraits(model: Any, features: Frame) -> Iterator[str]:
@@ -45,14 +60,14 @@ def _portraits(model: Any, features: Frame) -> Iterator[str]:
     compositions = getattr(model, "compositions_", None)
     # Streamed rows would have to be read again.
     shares = np.nanmean(compositions, axis=0) if isinstance(compositions, np.ndarray) else None
-    mixed = hasattr(model, "coefficients_") and not hasattr(model, "indices_")
+    mixed = hasattr(model, "coefficients_") and not (hasattr(model, "indices_") or is_curved(model))
     rows = dict(list(heaviest_rows(model, _NAMED).groupby("archetype"))) if mixed else {}
-    telling = features[features["margin"] > 0].groupby("archetype").head(_NAMED)
+    words, telling = own_words(model, _NAMED), traits(features, _NAMED)
     for j, name in enumerate(model.archetype_names_):
-        own = telling[telling["archetype"] == name]
-        traits = ", ".join(own["direction"] + " " + own["feature"]) or "extreme in no one column"
+        text = words[j] if words else ", ".join(map(" ".join, telling[name]))
+        text = (text or "extreme in no one column") + (_made_of(rows[name]) if mixed else "")
         share = "" if shares is None else f" ({shares[j]:.0%} of the average row)"
-        yield f"{name}{share}: {traits}{_made_of(rows[name]) if mixed else ''}."
+        yield f"{name}{share}: {text}."
 
 
 def _made_of(rows: Frame) -> str:
@@ -63,49 +78,48 @@ def _made_of(rows: Frame) -> str:
     return f"; from rows {parts}{' and others' * bool(rows['weight'].sum() < 0.995)}"
 
 
-def _fit_sentences(model: Any) -> Iterator[str]:
-    loss, r2 = model.rss_, model.r2_
+def _on_the_fit(model: Any) -> Iterator[_Finding]:
+    loss, r2, k = model.rss_, model.r2_, len(model.archetypes_)
+    whole = "deviance" if hasattr(model, "family") else "variation"
+    whole += " in the kernel's feature space" * is_curved(model)
     figures = f"R² = {r2:z.4f}, loss {format_number(loss)}"
-    yield f"The fit explains {r2:z.1%} of the variation ({figures})."
+    yield f"The fit explains {r2:z.1%} of the {whole} ({figures}).", None
     bound = getattr(model, "rss_lower_bound_", np.nan)
-    if len(model.archetypes_) > 1 and 0 < bound <= loss and (1 - r2) * bound / loss > 5e-4:
-        ceiling = 1 - (1 - r2) * bound / loss
-        yield (
-            f"No {len(model.archetypes_)} archetypes can explain more than {ceiling:.1%}, "
-            "the bound set by principal components."
-        )
+    if k > 1 and 0 < bound <= loss and (1 - r2) * bound / loss > 5e-4:
+        ceiling = f"No {k} archetypes can explain more than {1 - (1 - r2) * bound / loss:.1%}"
+        yield f"{ceiling}, the bound set by principal components.", None
     if not model.converged_:
-        yield (
-            f"It had not converged after {counted(model.n_iter_, 'iteration')}: "
-            "raise max_iter or max_time."
-        )
+        spent = counted(model.n_iter_, "iteration")
+        yield f"It had not converged after {spent}: allow it more iterations or time.", "history_"
     if hasattr(model, "indices_"):
-        yield "Each archetype is one of the rows; indices_ holds their positions."
+        yield "Each archetype is one of the rows.", "indices_"
 
 
-def _row_sentences(model: Any) -> Iterator[str]:
+def _on_the_rows(model: Any) -> Iterator[_Finding]:
     weights, norms = getattr(model, "robust_weights_", None), model.residual_norms_
     if not isinstance(norms, np.ndarray):
         return
     if weights is not None:
         doubted = np.flatnonzero(weights < 0.5)
-        doubted = doubted[np.argsort(-norms[doubted], kind="stable")]
-        yield (
+        sentence = (
             f"The fit is robust, and gives {counted(len(doubted), 'row')} under half weight"
-            f"{_naming(model, doubted)}. R² and the loss use these robust_weights_."
+            f"{_naming(model, doubted)}. R² and the loss use these weights."
         )
+        yield sentence, "robust_weights_"
         return
     # Where most rows lie inside the archetypes, any residual would look large beside theirs.
     outside = norms[norms > 0]
     far = np.flatnonzero(norms > _FAR * np.sqrt(outside @ outside / max(len(outside), 1)))
     if len(far):
-        worst = far[np.argsort(-norms[far], kind="stable")]
-        yield (
-            f"The archetypes describe {counted(len(far), 'row')} badly{_naming(model, worst)}, "
-            f"with over {_FAR:g} times the typical residual. See residual_norms_."
+        sentence = (
+            f"The archetypes describe {counted(len(far), 'row')} badly{_naming(model, far)}, "
+            f"with over {_FAR:g} times the typical residual."
         )
+        yield sentence, "residual_norms_"
 
 
 def _naming(model: Any, positions: Any) -> str:
-    labels = [str(label) for label in row_labels(model._row_labels, positions[:_NAMED])]
+    """The labels of the worst-fitted of these rows."""
+    worst = positions[np.argsort(-model.residual_norms_[positions], kind="stable")[:_NAMED]]
+    labels = list(map(str, row_labels(model._row_labels, worst)))
     return f" ({', '.join(labels)}{', …' * (len(positions) > _NAMED)})" if labels else ""

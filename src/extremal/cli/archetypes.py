@@ -12,12 +12,14 @@ import pandas as pd
 import extremal as ex
 
 from ..archetypes.model import ArchetypeModel
+from ..archetypes.portrait import heaviest_rows, is_curved, row_labels
 from ..core.table import counted
 from ..core.text import Summary
 from ..core.types import Frame
 from . import values
-from .flags import METHODS, ArchetypeFlags, Checks, Reducing, Search, given
+from .flags import Reducing, Search, given
 from .inputs import column_names, label_columns, numbered
+from .method_flags import METHODS, ArchetypeFlags, Checks
 from .outcome import Outcome, records
 from .rows import fitted_rows
 
@@ -220,13 +222,18 @@ def _add_fit(outcome: Outcome, model: Any, method: str) -> None:
 
 
 def _tables(model: Any) -> Iterator[tuple[str, Frame]]:
-    from ..archetypes.portrait import heaviest_rows
-
     index, features = pd.Index(model.archetype_names_, name="archetype"), model._feature_labels
     archetypes = pd.DataFrame(model.archetypes_, index, features)
     yield "archetypes", archetypes.reset_index(allow_duplicates=True)
     if hasattr(model, "coefficients_"):
         yield "defining_rows", heaviest_rows(model, None).drop(columns="position")
+    if is_curved(model):
+        nearest = pd.DataFrame(
+            [list(row_labels(model._row_labels, rows)) for rows in model.nearest_rows_], index
+        )
+        yield "nearest_rows", nearest.rename(columns=lambda rank: rank + 1).reset_index()
+    if getattr(model, "basis", None) is not None:
+        yield "curves", pd.DataFrame(model.curves_, index, model.grid_).reset_index()
     if hasattr(model, "biarchetypes_"):
         names = [f"B{j + 1}" for j in range(model.biarchetypes_.shape[1])]
         yield "biarchetypes", pd.DataFrame(model.biarchetypes_, index, names).reset_index()

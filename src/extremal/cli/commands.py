@@ -9,20 +9,8 @@ from typing import Annotated
 from cyclopts import App, Group, Parameter
 
 from .. import __version__
-from .flags import (
-    ArchetypeFlags,
-    Checks,
-    FuzzyFlags,
-    MatrixChecks,
-    Method,
-    Output,
-    Reading,
-    Reducing,
-    Search,
-    SparseFlags,
-    Streaming,
-    Transforming,
-)
+from .flags import Output, Reading, Reducing, Search, Streaming, Transforming
+from .method_flags import ArchetypeFlags, Checks, FuzzyFlags, MatrixChecks, Method, SparseFlags
 
 app = App(
     name="extremal",

@@ -49,7 +49,8 @@ def _dispatch(tokens: list[str]) -> int:
     from cyclopts import CycloptsError
 
     from .commands import app
-    from .flags import ROBUST_LOSSES, TYPED
+    from .flags import TYPED
+    from .method_flags import ROBUST_LOSSES
 
     TYPED.set(tokens)
     try:

@@ -1,4 +1,4 @@
-"""The options of the commands, in the groups that `--help` shows.
+"""The options that the commands share, in the groups that `--help` shows.
 
 A field that is passed on to an estimator or to `read_table` has the name of that parameter,
 and is None unless it is given, so defaults are stated in one place only.
@@ -11,34 +11,10 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-#: The estimator behind each `--method`.
-METHODS = {
-    "classic": "ArchetypalAnalysis",
-    "archetypoids": "Archetypoids",
-    "sivm": "SiVM",
-    "nmf": "ArchetypalNMF",
-    "kernel": "KernelArchetypes",
-    "probabilistic": "ProbabilisticArchetypes",
-    "directional": "DirectionalArchetypes",
-    "functional": "FunctionalArchetypes",
-    "biarchetypes": "Biarchetypes",
-}
-ROBUST_LOSSES = ("bisquare", "huber", "hampel")
 #: The arguments as they were typed, which a report shows so that the run can be repeated.
 TYPED: ContextVar[list[str]] = ContextVar("typed")
 
 Auto = Literal["auto"]
-Method = Literal[
-    "classic",
-    "archetypoids",
-    "sivm",
-    "nmf",
-    "kernel",
-    "probabilistic",
-    "directional",
-    "functional",
-    "biarchetypes",
-]
 _AUTO = Parameter(show_choices=False, metavar="N|auto")
 CountOrAuto = Annotated[int | Auto | None, _AUTO]
 NumberOrAuto = Annotated[float | Auto | None, _AUTO]
@@ -51,11 +27,12 @@ def given(flags: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(flags).items() if value is not None}
 
 
-def _group(title: str, place: int) -> Parameter:
+def help_group(title: str, place: int) -> Parameter:
+    """Marks a dataclass as the flags under one heading of `--help`."""
     return Parameter(name="*", group=Group(title, sort_key=place))
 
 
-@_group("Output", 1)
+@help_group("Output", 1)
 @dataclass(frozen=True, kw_only=True)
 class Output:
     """Where the result goes.
@@ -78,7 +55,7 @@ class Output:
     rows: Literal["csv", "parquet", "npy"] | None = None
 
 
-@_group("Reading", 2)
+@help_group("Reading", 2)
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     """The keywords of `read_table`.
@@ -128,7 +105,7 @@ class Reading:
     embedding: str | None = None
 
 
-@_group("Preprocessing, which is saved with the model", 3)
+@help_group("Preprocessing, which is saved with the model", 3)
 @dataclass(frozen=True, kw_only=True)
 class Transforming:
     """A function of the cells.
@@ -145,7 +122,7 @@ class Transforming:
     pseudocount: float | None = None
 
 
-@_group("Preprocessing, which is saved with the model", 3)
+@help_group("Preprocessing, which is saved with the model", 3)
 @dataclass(frozen=True, kw_only=True)
 class Reducing(Transforming):
     """A function of the cells, and principal components.
@@ -159,7 +136,7 @@ class Reducing(Transforming):
     pcs: int | None = None
 
 
-@_group("Search", 7)
+@help_group("Search", 7)
 @dataclass(frozen=True, kw_only=True)
 class Search:
     """What every estimator's search takes.
@@ -188,7 +165,7 @@ class Search:
     verbose: Annotated[bool | None, Parameter(negative="--quiet")] = None
 
 
-@_group("Large files", 8)
+@help_group("Large files", 8)
 @dataclass(frozen=True, kw_only=True)
 class Streaming:
     """How a file is held.
@@ -203,199 +180,3 @@ class Streaming:
 
     stream: Annotated[bool | None, Parameter(negative="--no-stream")] = None
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
-
-
-@_group("Model", 4)
-@dataclass(frozen=True, kw_only=True)
-class ArchetypeFlags:
-    """The parameters of the archetype estimators.
-
-    Attributes
-    ----------
-    divisors
-        Divide the columns by these numbers: a list with commas, or a file.
-    metric
-        A positive-definite matrix G, so that a residual e costs e'Ge.
-    delta
-        Let archetypes leave the hull of the rows by this share.
-    robust
-        Down-weight outliers. May be followed by bisquare, huber, hampel or, say, huber:2.
-    init
-        A start by name, such as furthest_sum, or a file of starting archetypes.
-    warm_start
-        Start from the archetypes of this saved model.
-    n_init
-        The number of starts.
-    solver
-        auto, nnls, pgd or pgd:shrinkage=0.3. For nmf: auto, palm or accelerated_palm.
-    target_r2
-        Stop once R² reaches this level.
-    n_candidates
-        archetypoids: the rows tried in place of each archetype.
-    rule
-        sivm: how rows are picked.
-    hull_penalty
-        nmf: the pull towards the hull of the rows.
-    nonnegative
-        nmf: keep archetypes at or above 0. By default, if the data are.
-    kernel
-        kernel: the similarity; rbf by default.
-    bandwidth
-        kernel: the width of rbf or laplace.
-    degree
-        kernel: the power of the polynomial.
-    gamma
-        kernel: the factor of the polynomial.
-    coef0
-        kernel: the constant of the polynomial.
-    rank
-        kernel: the most landmark rows.
-    family
-        probabilistic: the distribution; poisson by default.
-    precision
-        directional: whether long rows count for more.
-    grid
-        functional: the position of each column, as a list or a file. By default their names.
-    basis
-        functional: the basis functions on the grid, if the rows are coefficients.
-    gram
-        functional: the Gram matrix of the basis.
-    n_column_archetypes
-        biarchetypes: the number of column archetypes.
-    """
-
-    divisors: str | None = None
-    metric: File = None
-    delta: float | None = None
-    robust: Annotated[str | None, Parameter(metavar="[LOSS]")] = None
-    init: str | None = None
-    warm_start: Annotated[str | None, Parameter(metavar="MODEL")] = None
-    n_init: CountOrAuto = None
-    solver: str | None = None
-    target_r2: Annotated[float | None, Parameter(name="--target-r2")] = None
-    n_candidates: CountOrAuto = None
-    rule: Literal["volume", "distance"] | None = None
-    hull_penalty: NumberOrAuto = None
-    nonnegative: Annotated[bool | None, Parameter(negative="--no-nonnegative")] = None
-    kernel: Literal["rbf", "laplace", "polynomial", "linear", "precomputed"] | None = None
-    bandwidth: NumberOrAuto = None
-    degree: int | None = None
-    gamma: NumberOrAuto = None
-    coef0: Annotated[float | None, Parameter(name="--coef0")] = None
-    rank: CountOrAuto = None
-    family: Literal["poisson", "bernoulli", "multinomial"] | None = None
-    precision: Literal["row_norm", "unit"] | None = None
-    grid: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    basis: File = None
-    gram: File = None
-    n_column_archetypes: CountOrAuto = None
-
-
-@_group("Names and checks", 5)
-@dataclass(frozen=True, kw_only=True)
-class Checks:
-    """What is asked of the archetypes once they are found.
-
-    Attributes
-    ----------
-    names
-        Names for the archetypes, with commas between them.
-    name_by
-        Name each archetype after this label of the rows that define it.
-    bootstrap
-        Refit on this many resamples, for intervals and stability.
-    groups
-        Resample whole groups, as this label gives them.
-    simplex_test
-        Test whether the rows fill a simplex, against this many shuffles.
-    enrichment
-        Test which values of these labels stand out near each archetype.
-    held_out
-        When k is chosen: add the held-out error from this many folds.
-    stability
-        When k is chosen: add the stability from this many resamples.
-    """
-
-    names: str | None = None
-    name_by: Annotated[str | None, Parameter(metavar="COL")] = None
-    bootstrap: int | None = None
-    groups: Annotated[str | None, Parameter(metavar="COL")] = None
-    simplex_test: int | None = None
-    enrichment: Names = None
-    held_out: int | None = None
-    stability: int | None = None
-
-
-@_group("Model", 4)
-@dataclass(frozen=True, kw_only=True)
-class SparseFlags:
-    """The further parameters of `SparsePCA`.
-
-    Attributes
-    ----------
-    constraint
-        Orthogonal loadings (the default) or uncorrelated scores.
-    scale
-        Divide each column by its standard deviation. On by default.
-    center
-        Subtract each column's mean. On by default.
-    ddof
-        Divide variances by n - 1 (1, the default) or by n (0).
-    effort
-        Search this many times as long.
-    feasibility_tol
-        The largest violation of the constraint to accept.
-    """
-
-    constraint: Literal["orthogonal", "uncorrelated"] | None = None
-    scale: Annotated[bool | None, Parameter(negative="--no-scale")] = None
-    center: Annotated[bool | None, Parameter(negative="--no-center")] = None
-    ddof: int | None = None
-    effort: float | None = None
-    feasibility_tol: float | None = None
-
-
-@_group("With --covariance", 5)
-@dataclass(frozen=True, kw_only=True)
-class MatrixChecks:
-    """The keywords of `SparsePCA.fit_covariance`.
-
-    Attributes
-    ----------
-    check
-        Check that the matrix is symmetric and semidefinite. On by default.
-    symmetry_tol
-        The largest asymmetry to accept.
-    psd_tol
-        The most negative relative eigenvalue to accept.
-    """
-
-    check: Annotated[bool | None, Parameter(negative="--no-check")] = None
-    symmetry_tol: float | None = None
-    psd_tol: float | None = None
-
-
-@_group("Model", 4)
-@dataclass(frozen=True, kw_only=True)
-class FuzzyFlags:
-    """The further parameters of `FuzzyCMeans` and `amd_curve`.
-
-    Attributes
-    ----------
-    fuzziness
-        The exponent m, above 1. By default 2, or less where 2 would merge the groups.
-    n_top_columns
-        Use only this many columns, those that vary most.
-    n_init
-        The number of starts for each number of groups; 10 by default.
-    init
-        A file of starting centres, one a row.
-    seeds
-        The seed of each start, as a list with commas or a file.
-    """
-
-    fuzziness: NumberOrAuto = None
-    n_top_columns: int | None = None
-    n_init: int | None = None
-    init: File = None
-    seeds: str | None = None

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..core.table import Table
-from ..fuzzy.curve import amd_curve
+from ..fuzzy.curve import amd_curve, fit_complete_rows
 from ..fuzzy.estimator import FuzzyCMeans
 from ..preprocessing.wrapper import Preprocessed
 from . import values
-from .flags import FuzzyFlags, Reducing, Search, given
+from .flags import Reducing, Search, given
 from .inputs import column_names, preprocess
+from .method_flags import FuzzyFlags
 from .outcome import Outcome, records
 from .rows import fitted_rows
 
@@ -43,12 +44,13 @@ def analyse(
             )
         options["init"] = start if steps is None else steps.convert(start)
         fit = FuzzyCMeans(len(start), **options).fit(X)
+    elif len(counts) == 1 and flags.seeds is None:
+        fit, omitted = fit_complete_rows(X, counts[0], **options)
     else:
         if flags.seeds is not None:
             options["seeds"] = _seeds(flags.seeds)
         if len(counts) == 1:  # The centres are the result, so they get the estimator's digits.
             options.setdefault("tol", FuzzyCMeans().tol)
-        # Also for one number: the curve leaves out the rows with gaps.
         curve = amd_curve(X, counts, **options)
         fit, omitted = curve.fits[assign or curve.peak], curve.omitted_rows
         if len(counts) > 1:

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import fields
 
 from ..core.text import printable
-from ..reporting.wording import without_pointers
-from .flags import ArchetypeFlags, FuzzyFlags, MatrixChecks, Search, SparseFlags
+from ..files.options import FileError
+from .flags import Search
+from .method_flags import ArchetypeFlags, FuzzyFlags, MatrixChecks, SparseFlags
 
 _GROUPS = (ArchetypeFlags, FuzzyFlags, MatrixChecks, Search, SparseFlags)
 _FLAGS = {f.name: f"--{f.name.replace('_', '-')}" for group in _GROUPS for f in fields(group)} | {
@@ -27,24 +28,16 @@ _PARAMETER = re.compile(
     r"""(?<!\w)(?:'[^']*'|"[^"]*")"""
     r"""|(?<![\w/\\.-])(?P<name>[a-z]\w*)(?:=(?P<value>[^\s,;:)]*[^\s,;:).])|(?![\w/\\-]|\.\w))"""
 )
-# "header=2 (--header 2)", as the reader cites its options.
-_BOTH_FORMS = re.compile(r"\b(\w+)(=.*?)? \((--\1(?(2) .*?))\)(?=[ .,:;]|$)")
-# The messages of the readers, and of the command itself, know the flags.
-_OWN_OPENINGS = ("Cannot read", "Cannot stream", "The file lacks", "--")
-_PHRASES = {
-    "overwrite=True (--overwrite on the command line)": "--overwrite",
-    "or compare with archetype_path": "or leave -k out to have it chosen",
-}
+# "header=2 (--header 2)", as messages about files cite their options.
+_BOTH_FORMS = re.compile(r"\b(\w+)(=.*?)? \((--\1(?: .*?)?)\)(?=[ .,:;]|$)")
 
 
 def reword(message: str) -> str:
-    """The message with flags in place of parameters, and with rows counted from 1."""
-    if message.startswith(_OWN_OPENINGS):
-        return _BOTH_FORMS.sub(r"\3", message)
+    """The library's message with flags in place of parameters, and with rows counted from 1."""
+    if message.startswith("--"):  # The command's own.
+        return message
     message = re.sub(r"\bin row (\d+)", lambda found: f"in data row {int(found[1]) + 1}", message)
-    for phrase, replacement in _PHRASES.items():
-        message = message.replace(phrase, replacement)
-    return _PARAMETER.sub(_as_flag, without_pointers(message))
+    return _PARAMETER.sub(_as_flag, message)
 
 
 def _as_flag(found: re.Match[str]) -> str:
@@ -67,6 +60,8 @@ def explain(error: Exception) -> str:
         return f"There is no file {error.filename}. Check its name and folder."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    if isinstance(error, FileError | FileExistsError):
+        return _BOTH_FORMS.sub(r"\3", str(error))
     return reword(str(error))
 
 

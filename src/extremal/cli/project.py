@@ -13,6 +13,7 @@ import numpy as np
 from ..core.table import Table
 from ..core.text import printable
 from ..files.choice import NoSuchColumn, clean_name
+from ..files.options import FileError
 from ..files.reading import read_table
 from ..files.saving import load
 from ..files.writing import check_writable
@@ -96,7 +97,7 @@ def _in_columns_of(model: Any, file: str, reading: Reading, streaming: Streaming
         except ValueError as error:
             absent = error.__cause__
             if isinstance(absent, NoSuchColumn) and absent.keyword == "columns" and names:
-                raise ValueError(
+                raise FileError(
                     f"The file lacks the column {absent.pattern!r}, which the model was fitted "
                     f"on. {absent.hint} Add or rename it, or read the file as it was read for the "
                     "fit (--header, --transpose)."

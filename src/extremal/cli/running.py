@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ..core.extras import import_extra
-from ..reporting.wording import without_pointers
 from .flags import TYPED, Output, Reading, Streaming
 from .folder import RECORD, check_folder, drafted
 from .inputs import opened, remember_reading
@@ -43,10 +42,7 @@ def run(
     if output.json:
         print(to_json(outcome.record))
     else:
-        shown = [
-            replace(s, sentences=[*map(without_pointers, s.sentences)]) for s in outcome.summaries
-        ]
-        print("\n\n".join(map(repr, shown)))
+        print("\n\n".join(repr(replace(summary, pointers=())) for summary in outcome.summaries))
     if folder is not None:
         say(f"Wrote {', '.join(names)} to {folder}.")
 

@@ -10,8 +10,9 @@ from ..preprocessing.wrapper import Preprocessed
 from ..sparse_pca.estimator import SparsePCA
 from ..sparse_pca.path import sparsity_path
 from . import values
-from .flags import MatrixChecks, Search, SparseFlags, Transforming, given
+from .flags import Search, Transforming, given
 from .inputs import preprocess
+from .method_flags import MatrixChecks, SparseFlags
 from .outcome import Outcome, records
 from .rows import fitted_rows
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,14 +25,27 @@ def format_number(value: float) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary:
-    """Findings in sentences, followed by pandas tables under their titles."""
+    """Findings in sentences, followed by pandas tables under their titles.
+
+    Attributes
+    ----------
+    portraits : a sentence on each archetype, which a report replaces with its own
+    pointers : the attributes that hold more, which the command and a report leave out
+    """
 
     title: str
     sentences: Sequence[str]
     tables: dict[str, Frame]
+    portraits: Sequence[str] = ()
+    pointers: Sequence[str] = ()
+
+    @property
+    def _lines(self) -> list[str]:
+        pointers = [f"See also {', '.join(self.pointers)}."] if self.pointers else []
+        return [*self.sentences, *self.portraits, *pointers]
 
     def __repr__(self) -> str:
-        parts = ["\n".join(map(printable, [self.title, *self.sentences]))]
+        parts = ["\n".join(map(printable, [self.title, *self._lines]))]
         for title, table in self.tables.items():
             shown = table.rename(index=printable, columns=printable)
             shown = shown.rename_axis(index=None, columns=None)
@@ -45,7 +59,7 @@ class Summary:
 
     def _repr_html_(self) -> str:
         parts = [f"<h4>{html.escape(self.title)}</h4>"]
-        parts += [f"<p>{html.escape(sentence)}</p>" for sentence in self.sentences]
+        parts += [f"<p>{html.escape(sentence)}</p>" for sentence in self._lines]
         for title, table in self.tables.items():
             parts.append(f"<h5>{html.escape(title)}</h5>")
             parts.append(
@@ -59,3 +73,17 @@ class Summary:
             )
         # Notebooks would typeset text between dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+class Result(ABC):
+    """Shows itself as its summary, in a terminal and in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """The findings in sentences, and their tables."""
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

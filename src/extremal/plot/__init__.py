@@ -4,8 +4,9 @@ Every picture takes `ax` and returns the axes that it drew on. With `draw=False`
 nothing, and returns what it would show as a pandas frame.
 """
 
+from .columns import profiles
 from .curves import amd, loss, scree, sparsity
-from .features import enrichment, loadings, profiles
+from .features import enrichment, loadings
 from .maps import abundance
 from .mixtures import compositions, memberships, simplex
 from .palette import colors

@@ -26,7 +26,9 @@ Picture: TypeAlias = Any
 #: Keeps matplotlib from typesetting text between dollar signs.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 WIDTH, FONT_SIZE, LINE_HEIGHT = 6.4, 9, 0.19
-_LONGEST, _LEGEND_LETTERS = 30, 72
+_LONGEST, _LEGEND_LETTERS, _NOTE_LETTERS, _MOST_TICKS = 30, 72, 80, 40
+# The inches above a panel.
+_TITLE = 0.3
 # Fonts and SVG have no place for these.
 _NOT_CHARACTERS = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
@@ -95,8 +97,9 @@ class Canvas:
 
     def note(self, *remarks: str) -> None:
         """Small print above the picture, such as which rows are left out."""
-        text = "; ".join(filter(None, remarks))
-        self.ax.set_title(text, loc="right", fontsize=FONT_SIZE - 1, color=GREY, **PLAIN)
+        text = textwrap.fill("; ".join(filter(None, remarks)), _NOTE_LETTERS)
+        # A fixed height spares measuring both axes at every drawing.
+        self.ax.set_title(text, loc="right", y=1.0, fontsize=FONT_SIZE - 1, color=GREY, **PLAIN)
 
     def name_rows(self, names: Iterable[object], places: Any = None) -> None:
         """Names down the left side."""
@@ -107,11 +110,13 @@ class Canvas:
     def name_columns(self, names: Iterable[object], places: Any = None, room: int = 60) -> float:
         """Names along the bottom, which has `room` for so many letters. Returns their height."""
         short = shorten_all(names, 24)
+        places = range(len(short)) if places is None else places
+        step = math.ceil(len(short) / _MOST_TICKS)
+        short, places = short[::step], places[::step]
         longest, width = max(map(len, short)), room // len(short) - 1
         upright = width < min(longest, 12)
         if not upright:
             short = [wrap(name, max(width, 1)) for name in short]
-        places = range(len(short)) if places is None else places
         size = FONT_SIZE - (len(short) > 24)
         self.ax.set_xticks(places, short, rotation=90 * upright, fontsize=size, **PLAIN)
         self.ax.tick_params(axis="x", length=0)
@@ -174,7 +179,20 @@ class Canvas:
         lines = math.ceil(count / columns)
         if spec is None:
             raise ValueError("This picture has several panels, so ax must come from subplots.")
-        grid = spec.subgridspec(lines, columns)
+        if self._figure is None:
+            grid: Any = spec.subgridspec(lines, columns)
+        else:
+            # Panels are alike, so fixed margins spare a layout from measuring each of them.
+            self._figure.set_layout_engine(None)
+            height = self._figure.get_figheight()
+            margins = {
+                "left": 0.02,
+                "right": 0.98,
+                "bottom": 0.1 / height,
+                "top": 1 - _TITLE / height,
+            }
+            gaps = {"wspace": 0.1, "hspace": _TITLE / ((height - 0.1) / lines - _TITLE)}
+            grid = self._figure.add_gridspec(lines, columns, **margins, **gaps)
         self.ax.remove()
         return np.array([figure.add_subplot(grid[j]) for j in range(count)])
 

@@ -47,6 +47,9 @@ def loss(model: Any, *, ax: Target = None, draw: bool = True) -> Picture:
         return history[[name]]
     canvas = _curve(ax, "Iteration", name.capitalize(), 2.8)
     canvas.ax.plot(history[name], markevery=1 + len(history) // 60, **_MAIN)
+    # Rounding error is no progress, and an offset such as +2.5e3 is easily overlooked.
+    canvas.ax.update_datalim([(0, history[name].iloc[-1] * side) for side in (0.9995, 1.0005)])
+    canvas.ax.ticklabel_format(axis="y", useOffset=False)
     canvas.note("converged" if model.converged_ else "ended by a limit")
     return canvas.ax
 

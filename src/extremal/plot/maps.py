@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import NullLocator, PercentFormatter
 
 from ..core.parameters import check_count
 from ..core.types import TableLike
@@ -76,13 +76,16 @@ def abundance(
     titles = shorten_all(subject.names, 66 // columns)
     for panel, cells, title, color in zip(panels, shares.T, titles, colors(k), strict=True):
         image = panel.imshow(cells.reshape(len(ys), len(xs)), cmap="viridis", vmin=0, vmax=1)
-        # Hidden axes and a fixed title spare the layout from measuring them in every panel.
+        # Hidden axes and a fixed title are not measured in every panel.
         for axis in (panel.xaxis, panel.yaxis):
-            axis.set(ticks=[], visible=False)
+            axis.set_major_locator(NullLocator())
+            axis.set_visible(False)
         panel.set_title(title, fontsize=FONT_SIZE - (columns > 4), pad=5, y=1.0, **PLAIN)
         panel.spines[:].set_color(color)
-        panel.spines[:].set_linewidth(3)
-    bar = panel.figure.colorbar(image, ax=panels, format=PercentFormatter(1), shrink=0.8, pad=0.03)
+        panel.spines[:].set_linewidth(3 if columns < 7 else 1.5)
+    bar = panel.figure.colorbar(
+        image, ax=panels, format=PercentFormatter(1), shrink=0.8, pad=0.03, fraction=0.11
+    )
     bar.ax.tick_params(labelsize=FONT_SIZE)
     return panels
 

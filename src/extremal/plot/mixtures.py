@@ -157,8 +157,11 @@ def compositions(
     canvas.ax.set(xlim=(0, n), ylim=(0, 1))
     canvas.ax.yaxis.set_major_formatter(PercentFormatter(1))
     canvas.label(y="Membership" if subject.noun == "group" else "Share")
-    canvas.legend(subject.names, list(map(swatch, palette)), 0.1 + _name_bars(canvas, shown))
-    canvas.note(shown.remark)
+    drop, distinct = 0.1 + _name_bars(canvas, shown), len(set(palette))
+    if distinct == len(palette):
+        canvas.legend(subject.names, list(map(swatch, palette)), drop)
+    order_note = f"{subject.noun}s in order from below; colours repeat after {distinct}"
+    canvas.note(shown.remark, order_note * (distinct < len(palette)))
     return canvas.ax
 
 

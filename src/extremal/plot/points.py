@@ -1,7 +1,7 @@
 """Rows and archetypes as points in a plane."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,34 +11,19 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Ellipse
 from scipy.spatial import ConvexHull
 
-from ..archetypes.variants.directional import DirectionalArchetypes
-from ..core.rows import dense, locate_cells, stored_cells, with_cells
+from ..core.rows import dense
 from ..core.types import Frame, Matrix, TableLike, Values
 from ..diagnostics.bootstrap import Bootstrap
 from ..sparse_pca.estimator import SparsePCA
 from .canvas import Canvas, Picture, Target, shorten_all, swatch
 from .palette import FAINT, GREY, INK, colors, ink_on
-from .plane import Plane
-from .shown import MOST_POINTS, RowChoice, Shown, draw_rows, show_data, show_shares
+from .shown import MOST_POINTS, RowChoice, Shown, draw_rows, show_data, show_values
 from .subject import NoPictureError, Subject, require, subject_of
+from .view import View, pair_of, two_columns, view_of
 
-# A kernel's embedding has up to 2,500 columns.
-_MOST_KERNEL_POINTS = 3000
 _MOST_NAMED, _LONGEST_NAME = 8, 20
 # Beyond this ratio of width to height, a picture to scale would be a line.
 _FLATTEST = 4.0
-
-
-@dataclass(frozen=True)
-class _View:
-    """A plane's axis titles, the archetypes and rows in it, and the way to it from the input."""
-
-    titles: list[str]
-    corners: Matrix
-    rows: Matrix
-    locate: Callable[[Values], Matrix]
-    zero: Matrix
-    is_projected: bool
 
 
 def scatter(
@@ -93,11 +78,11 @@ def scatter(
             "Residuals join rows to their fitted mixtures, which fuzzy groups do not have, and a "
             "kernel fit has only in its feature space. Leave out residuals."
         )
-    shown = _show(subject, X, rows, color)
-    view = _view(subject, shown, columns)
+    shown = show_values(subject, X, rows, color)
+    view = view_of(subject, shown, columns)
     table = {"kind": "row", "x": view.rows[:, 0], "y": view.rows[:, 1]}
     if residuals:
-        fitted = _fitted(subject, shown.results, view)
+        fitted = view.mix(subject, shown.results)
         table |= {"fitted_x": fitted[:, 0], "fitted_y": fitted[:, 1]}
     if not draw:
         corners = {"kind": subject.noun, "x": view.corners[:, 0], "y": view.corners[:, 1]}
@@ -109,10 +94,10 @@ def scatter(
         lines = LineCollection(segments, colors=GREY, linewidths=0.5, alpha=0.6, zorder=0.8)
         canvas.ax.add_collection(lines).set_rasterized(len(segments) > 500)
     if subject.noun == "archetype" and not flattened:
-        _outline(canvas, view.corners)
+        _outline(canvas, subject, view)
     names, marks = draw_rows(canvas, view.rows, shown.label, len(view.corners), shown.results)
     _finish(canvas, subject, view, names, marks)
-    canvas.note(shown.remark, "archetypes at the mean of the rows they mix" * flattened)
+    canvas.note(shown.remark, "each archetype at its nearest row" * flattened)
     return canvas.ax
 
 
@@ -152,14 +137,15 @@ def bootstrap(
     subject, (count, k, p) = subject_of(model, "bootstrap"), result.samples.shape
     if subject.points.shape != (k, p):
         raise ValueError(f"The resamples have {k} archetypes in {p} columns. Pass their model.")
+    # Of a kernel fit, a result keeps only the stand-ins.
+    stand_ins = "archetypes at the mean of the rows they mix" * subject.is_curved
     if subject.is_curved:
-        # A result keeps only the archetypes' stand-ins.
         subject = replace(subject, working=subject.points, to_working=dense, is_curved=False)
     samples = result.samples.reshape(-1, p)
     shown = Shown(0, [], np.zeros((len(samples), k)), samples, None)
     if X is not None:
-        shown = _show(subject, X, rows, None)
-    view = _view(subject, shown, columns)
+        shown = show_values(subject, X, rows)
+    view = view_of(subject, shown, columns)
     xy = view.locate(samples)
     if not draw:
         cells = {"resample": np.repeat(np.arange(count), k), "archetype": subject.names * count}
@@ -178,92 +164,28 @@ def bootstrap(
         outline = Ellipse(cloud.mean(axis=0), width, height, angle=angle, fill=False, color=color)
         canvas.ax.add_patch(outline)
     _finish(canvas, subject, view, [], [], small=True)
-    canvas.note(shown.remark, f"{count:,} resamples, {100 * result.confidence:g}% ellipses")
+    canvas.note(
+        shown.remark, stand_ins, f"{count:,} resamples, {100 * result.confidence:g}% ellipses"
+    )
     return canvas.ax
 
 
-def _show(subject: Subject, X: TableLike, rows: RowChoice, color: Any) -> Shown:
-    if X is None:
-        raise NoPictureError("scatter shows the data, which a model does not keep. Pass X.")
-    most = _MOST_KERNEL_POINTS if subject.is_curved else MOST_POINTS
-    return show_shares(subject, X, rows, most, ("color", color))
-
-
-def _view(subject: Subject, shown: Shown, columns: Sequence[str | int] | None) -> _View:
-    if columns is not None or (len(subject.features) <= 2 and not subject.is_curved):
-        pair = _pair(columns, subject.features)
-
-        def pick(values: Values) -> Matrix:
-            return _two_columns(dense(values[:, pair]))
-
-        def locate(values: Values) -> Matrix:
-            return pick(subject.to_units(values))
-
-        titles = [*(subject.features[j] for j in pair), ""][:2]
-        corners = pick(subject.points)
-        return _View(titles, corners, locate(shown.values), locate, np.zeros((1, 2)), False)
-    working = _filled(subject.to_working(shown.values), shown.results, subject.working)
-    plane = Plane.through(working)
-    return _View(
-        plane.titles("Kernel " * subject.is_curved),
-        plane.locate(subject.working),
-        plane.locate(working),
-        lambda values: plane.locate(subject.to_working(values)),
-        plane.locate(0 * subject.working[:1]),
-        True,
-    )
-
-
-def _pair(columns: Sequence[str | int] | None, names: list[str]) -> list[int]:
-    if columns is None:
-        return list(range(min(2, len(names))))
-    places: dict[str | int, int] = {key: j for j, name in enumerate(names) for key in (j, name)}
-    listed = list(columns) if np.ndim(columns) == 1 else []
-    if len(listed) != 2 or not all(column in places for column in listed):
-        raise ValueError(
-            f"columns must be two names, such as {names[0]!r}, or two positions below "
-            f"{len(names)}; got {columns!r}."
-        )
-    return [places[column] for column in listed]
-
-
-def _two_columns(values: Matrix) -> Matrix:
-    return np.pad(values, ((0, 0), (0, 2 - values.shape[1])))
-
-
-def _filled(values: Values, shares: Matrix, points: Matrix) -> Values:
-    """The rows with fitted values in their gaps."""
-    cells = stored_cells(values)
-    if not len(gaps := np.flatnonzero(np.isnan(cells))):
-        return values
-    rows, columns = locate_cells(values, gaps)
-    cells = cells.copy()
-    cells[gaps] = sum(
-        share[rows] * point[columns] for share, point in zip(shares.T, points, strict=True)
-    )
-    return with_cells(values, cells)
-
-
-def _fitted(subject: Subject, shares: Matrix, view: _View) -> Matrix:
-    fitted = shares @ view.corners
-    if not isinstance(subject.model, DirectionalArchetypes):
-        return fitted
-    lengths = np.sqrt(((shares @ (subject.points @ subject.points.T)) * shares).sum(axis=1))
-    return np.asarray(view.zero + (fitted - view.zero) / lengths[:, None])
-
-
-def _outline(canvas: Canvas, corners: Matrix) -> None:
+def _outline(canvas: Canvas, subject: Subject, view: View) -> None:
+    """The edge of the mixtures. Its sides are drawn in steps, since those of directions bend."""
+    corners, pure = view.corners, np.eye(len(view.corners))
     if len(corners) > 3:
         spans = np.ptp(corners, axis=0)
         square = (corners - corners[0]) / np.where(spans > 0, spans, 1.0)
-        corners = corners[ConvexHull(square, qhull_options="QJ").vertices]
-    canvas.ax.fill(*corners.T, facecolor="#00000008", edgecolor=GREY, linewidth=1, zorder=0.7)
+        pure = pure[ConvexHull(square, qhull_options="QJ").vertices]
+    sides = np.linspace(pure, np.roll(pure, -1, axis=0), 24, endpoint=False, axis=1)
+    edge = view.mix(subject, np.concatenate(sides))
+    canvas.ax.fill(*edge.T, facecolor="#00000008", edgecolor=GREY, linewidth=1, zorder=0.7)
 
 
 def _finish(
     canvas: Canvas,
     subject: Subject,
-    view: _View,
+    view: View,
     names: list[str],
     marks: list[Artist],
     small: bool = False,
@@ -277,16 +199,18 @@ def _finish(
     longest = max(map(len, short))
     clashes = (np.abs(places[:, None] - places) < [0.03 + 0.035 * longest, 0.07]).all(axis=2)
     if len(short) > _MOST_NAMED or longest > _LONGEST_NAME or clashes.sum() > len(short):
-        numbers = [f"{j + 1}" for j in range(len(short))]
-        names = [*map(": ".join, zip(numbers, subject.names, strict=True)), *names]
-        short, marks = numbers, [*(swatch(color, "o", INK) for color in palette), *marks]
-    inside = short[0] == "1" and max(map(len, short)) < 3 and not small
+        short = [f"{j + 1}" for j in range(len(short))]
+        # A1, A2, … need no key to their numbers.
+        if [name[1:] for name in subject.names] != short or subject.names[0][0] not in "AC":
+            names = [*map(": ".join, zip(short, subject.names, strict=True)), *names]
+            marks = [*(swatch(color, "o", INK) for color in palette), *marks]
+    inside = short[0] == "1" and max(map(len, short)) <= 3 and not small
     size = 30 if small else 170 if inside else 130
     canvas.dots(corners, s=size, c=palette, edgecolors=INK, linewidths=1, zorder=4)
     patch = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.8}
     for name, corner, (x, y), color in zip(short, corners, places, palette, strict=True):
         if inside:
-            canvas.write(name, corner, color=ink_on(color), fontsize=7, zorder=5)
+            canvas.write(name, corner, color=ink_on(color), fontsize=7, zorder=5, in_layout=False)
             continue
         side = "center" if len(name) < 8 else ["left", "center", "right"][int(2.99 * x)]
         offset = {"left": -6, "center": 0, "right": 6}[side], 12 if y > 0.4 else -13
@@ -312,10 +236,10 @@ def _scores(
     draw: bool,
 ) -> Frame:
     names = model.get_feature_names_out().tolist()
-    pair = _pair(columns, names)
+    pair = pair_of(columns, names)
 
     def place(values: Values) -> Matrix:
-        return _two_columns(np.asarray(model.transform(values))[:, pair])
+        return two_columns(np.asarray(model.transform(values))[:, pair])
 
     shown = show_data(model, place, X, rows, MOST_POINTS, ("color", color))
     if not draw:

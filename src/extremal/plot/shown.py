@@ -11,12 +11,14 @@ from matplotlib.colors import to_rgba_array
 
 from ..archetypes.portrait import row_labels
 from ..core.parameters import check_count
-from ..core.sampling import draw_evenly
+from ..core.rows import Block, dense
+from ..core.sampling import draw
 from ..core.streaming.stored_table import StoredTable
 from ..core.table import Table
 from ..core.threads import threads
-from ..core.types import Frame, Indices, Matrix, TableLike, Values
+from ..core.types import Frame, Indices, Matrix, TableLike, Values, Vector
 from ..diagnostics.annotations import one_column
+from ..diagnostics.meaning import distances_to_archetypes
 from .canvas import Canvas, swatch
 from .palette import FAINT, GREY, colors
 from .subject import NoPictureError, Subject
@@ -27,6 +29,8 @@ RowChoice: TypeAlias = Any
 #: More points than this only hide each other.
 MOST_POINTS = 20_000
 MOST_LEVELS = 12
+# A kernel's embedding has up to 2,500 columns.
+_MOST_KERNEL_POINTS = 3000
 _MOST_CELLS, _FEWEST_ROWS = 10_000_000, 500
 _MARKERS = "os^vDP"
 
@@ -69,7 +73,14 @@ class Shown:
 def show_shares(
     subject: Subject, X: TableLike, rows: RowChoice, most: int, label: tuple[str, Any]
 ) -> Shown:
-    """Rows of `X`, or else of the fit, that have shares. `label` is a parameter and its value."""
+    """Rows of `X`, or else of the fit, that have shares. `label` is a parameter and its value.
+
+    `X` may be an earlier result, so that several pictures read and place the rows once.
+    """
+    if isinstance(X, Shown):
+        # A sample has about the size that was asked for.
+        shown = X if len(X.index) < 1.1 * most else X.pick(choose_rows(len(X.index), None, most))
+        return replace(shown, label=None) if label[1] is None else shown
     if X is not None:
         shown = show_data(subject.model, subject.place, X, rows, most, label)
     else:
@@ -82,6 +93,23 @@ def show_shares(
     if not len(placed):
         raise NoPictureError("None of these rows can be placed, for their gaps. Pass other rows.")
     return shown if len(placed) == len(shown.index) else shown.pick(placed)
+
+
+def show_values(subject: Subject, X: TableLike, rows: RowChoice, color: Any = None) -> Shown:
+    """Rows of `X`, for a picture that needs their values as well as their shares."""
+    if X is None:
+        raise NoPictureError("This picture shows the data, which a model does not keep. Pass X.")
+    return show_shares(subject, X, rows, most_points(subject), ("color", color))
+
+
+def most_points(subject: Subject) -> int:
+    """How many rows a picture of their values shows."""
+    return _MOST_KERNEL_POINTS if subject.is_curved else MOST_POINTS
+
+
+def nearest_values(subject: Subject, values: Values) -> Matrix:
+    """Of these rows, the one nearest to each archetype. It stands for that of a kernel fit."""
+    return dense(values[distances_to_archetypes(subject.model, values).argmin(axis=0)])
 
 
 def fitted_shares(subject: Subject) -> Any:
@@ -114,13 +142,27 @@ def show_data(
             most = min(most, max(_FEWEST_ROWS, _MOST_CELLS // data.rows.n_columns))
         # This leaves out rows of weight 0, which need not even suit the model.
         with threads(getattr(model, "n_jobs", None)):
-            drawn = draw_evenly(data.rows, 0, most)
+            drawn = draw(data.rows, 0, _chances, most / n_rows, _outliers(model, n_rows, most))
         positions, values = drawn.indices, drawn.values
     else:
         positions = choose_rows(n_rows, rows, most)
         values = data.rows.take(positions)
     column = _column(*label, n_rows, data.labels, X, positions)
     return Shown(n_rows, _index(data.labels, positions), place(values), values, column)
+
+
+def _outliers(model: Any, n_rows: int, size: int) -> Indices:
+    """The worst-fitted rows, which a sample of `size` would miss; too few to bias its means."""
+    norms, count = getattr(model, "residual_norms_", None), size // 1000
+    if not isinstance(norms, np.ndarray) or len(norms) != n_rows or size >= n_rows:
+        return np.arange(0)
+    return np.argpartition(-norms, count)[:count]
+
+
+def _chances(block: Block, share: float, certain: Indices) -> Vector:
+    chances, offsets = np.full(len(block), share), certain - block.start
+    chances[offsets[(offsets >= 0) & (offsets < len(block))]] = 1.0
+    return chances
 
 
 def choose_rows(n_rows: int, rows: RowChoice, most: int) -> Indices:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..archetypes.model import ArchetypeModel
-from ..archetypes.portrait import column_scales
-from ..archetypes.variants.embedding import Embedding
+from ..archetypes.portrait import column_scales, is_curved
 from ..core.rows import dense, locate_cells, stored_cells
 from ..core.types import Matrix, Values, Vector
 from ..fuzzy.estimator import FuzzyCMeans
@@ -94,7 +93,7 @@ def _of_archetypes(model: Any) -> Subject:
         getattr(model, "compositions_", None),
         means if known else points.mean(axis=0),
         spreads if known else None,
-        isinstance(chart, Embedding),
+        is_curved(model),
     )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from .. import plot
+from ..archetypes.portrait import curves_of
 from ..core.table import counted
 from ..core.text import Summary
 from ..core.types import Frame
@@ -16,7 +17,7 @@ from ..diagnostics.bootstrap import Bootstrap
 from ..diagnostics.enrichment import Enrichment
 from ..diagnostics.meaning import defining_rows, nearest_rows
 from ..fuzzy.result import AMDCurve
-from ..plot.shown import MOST_POINTS, is_continuous, show_shares
+from ..plot.shown import Shown, is_continuous, most_points, show_shares
 from ..plot.subject import NoPictureError, Subject, subject_of
 from ..sparse_pca.estimator import SparsePCA
 from ..sparse_pca.path import SparsityPath
@@ -41,6 +42,8 @@ class Contents:
     """The parts of the page. `checks` are what paths and diagnostics say about the model."""
 
     scene: Scene
+    #: The rows that the pictures share, if the data were given.
+    shown: Shown | None = None
     title: str = ""
     findings: list[str] = field(default_factory=list)
     portraits: list[Portrait] = field(default_factory=list)
@@ -52,12 +55,7 @@ class Contents:
         """Add the model, the path that chose it, and further results about it."""
         model, summary = self.scene.model, self.scene.model.summary()
         self.title = summary.title
-        # The page has its own sentence on each archetype.
-        openings = tuple(
-            name + sign for name in getattr(model, "archetype_names_", ()) for sign in (":", " (")
-        )
-        self.findings = [line for line in summary.sentences if not line.startswith(openings)]
-        self.findings += self.scene.remarks
+        self.findings = [*summary.sentences, *self.scene.remarks]
         self.tables = dict(summary.tables)
         if isinstance(model, SparsePCA):
             self._add_components(model)
@@ -82,8 +80,6 @@ class Contents:
     def _draw(
         self, title: str, caption: str, picture: Callable[..., Any], *args: Any, **options: Any
     ) -> None:
-        if self.scene.sampled_from and any(a is self.scene.rows for a in args):
-            caption += f" The rows are a sample of the {self.scene.sampled_from:,} in the file."
         try:
             svg = as_svg(partial(picture, *args, **options), f"f{len(self.figures)}-")
         except NoPictureError as reason:
@@ -98,19 +94,34 @@ class Contents:
         profiles = self._own_profiles(subject)
         shown, by = None, None
         if X is not None or subject.shares is not None:
-            shown = show_shares(subject, X, None, MOST_POINTS, ("color", color))
+            shown = show_shares(subject, X, None, most_points(subject), ("color", color))
             shown = replace(shown, n_rows=scene.sampled_from or shown.n_rows)
             by = None if color is None or is_continuous(shown.label) else color
+            X = self.shown = None if X is None else shown
         by_label = None if shown is None or by is None else mean_shares(subject, shown)
         self.portraits = of_points(subject, shown, by_label, profiles)
         dots = "Each dot is a row" + f", in the colour of its main {noun}" * (color is None)
         if X is not None:
             caption = f"{dots}, and the large circles are the {points}."
             if len(subject.features) > 2 or subject.is_curved:
-                caption += " The axes are the two directions in which the rows differ most."
+                caption += " The axes are the two directions in which the rows differ most"
+                caption += ", as the kernel sees them." if subject.is_curved else "."
             self._draw(f"The data and their {points}", caption, plot.scatter, model, X, color=color)
+        if X is not None and subject.is_curved and len(subject.features) == 2:
+            caption = f"{dots}. Each archetype is shown by the row that is most like it."
+            self._draw(
+                "The same in their own columns",
+                caption,
+                plot.scatter,
+                model,
+                X,
+                columns=(0, 1),
+                color=color,
+            )
         caption = f"The {points}, column by column."
-        self._draw("Profiles", caption, plot.profiles, model if profiles is None else profiles)
+        if profiles is None and noun == "archetype" and curves_of(model) is not None:
+            caption = "The archetypes as curves."
+        self._draw("Profiles", caption, plot.profiles, model if profiles is None else profiles, X)
         if shown is not None and k > 1:
             caption = f"{dots}. The nearer to a corner, the larger its share of that {noun}."
             caption += " Different mixtures can land on the same spot." * (k > 3)
@@ -152,16 +163,11 @@ class Contents:
         if hasattr(model, "coefficients_") and len(subject.names) > 1:
             heaviest = defining_rows(model, _LISTED_ROWS).set_index("archetype")
             self.tables["The rows that weigh most in each archetype"] = heaviest[["row", "weight"]]
-        if X is not None and (subject.is_curved or not hasattr(model, "coefficients_")):
+        if X is not None and not hasattr(model, "coefficients_"):
             nearest = (
                 nearest_rows(model, X, _LISTED_ROWS).set_index("archetype").drop(columns="position")
             )
             self.tables["The rows nearest to each archetype"] = nearest
-        if hasattr(model, "biarchetypes_"):
-            names = [f"column archetype {j + 1}" for j in range(model.biarchetypes_.shape[1])]
-            self.tables["Biarchetypes"] = pd.DataFrame(model.biarchetypes_, subject.names, names)
-            mixtures = pd.DataFrame(model.column_compositions_, subject.features, names)
-            self.tables["Columns as mixtures"] = mixtures
 
     def _add_components(self, model: SparsePCA) -> None:
         self.portraits = of_components(model)
@@ -207,8 +213,7 @@ class Contents:
         self._add_summary(Summary(summary.title, said, summary.tables))
         if isinstance(result, Bootstrap):
             caption = "Where each archetype lands when the rows are drawn again."
-            model, X = self.scene.model, self.scene.rows
-            self._draw("Stability", caption, plot.bootstrap, result, model, X)
+            self._draw("Stability", caption, plot.bootstrap, result, self.scene.model, self.shown)
         if isinstance(result, Enrichment):
             caption = "Red is higher among the rows nearest to an archetype, and blue is lower."
             self._draw("Enrichment", caption, plot.enrichment, result)

@@ -3,7 +3,8 @@
 import os
 import platform
 from collections.abc import Iterable
-from importlib import metadata, resources
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,6 @@ from ..files.writing import atomic_write, check_writable
 from .contents import Contents
 from .parts import as_grid
 from .scene import model_and_path, set_scene
-from .wording import without_pointers
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "matplotlib")
 _MOST_LISTED = 100
@@ -102,7 +102,7 @@ def report(
         title=title or contents.title,
         subtitle=contents.title if title else "",
         source=source,
-        findings=list(map(without_pointers, contents.findings)),
+        findings=contents.findings,
         portraits=contents.portraits,
         checks=contents.checks,
         figures=contents.figures,
@@ -124,17 +124,17 @@ def _several(given: Any) -> list[Any]:
     return [] if given is None else [given] if alone else list(given)
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("extremal", "reporting"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
     )
-    return environment.from_string(
-        resources.files(__package__).joinpath("page.html.j2").read_text("utf-8")
-    )
+    return environment.get_template("page.html.j2")
 
 
 def _settings(model: Any, selection: Any) -> dict[str, str]:
@@ -161,5 +161,7 @@ def _spelled(value: Any) -> str:
 
 def _versions() -> dict[str, str]:
     ours = {"extremal": __version__, "Python": platform.python_version()}
-    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    libraries = {
+        name: import_module(name.replace("scikit-", "sk")).__version__ for name in _LIBRARIES
+    }
     return {**ours, **libraries, "platform": f"{platform.system()} {platform.machine()}"}

@@ -12,6 +12,7 @@ import matplotlib.style
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from ..core.text import format_number
@@ -65,8 +66,12 @@ def as_svg(picture: Callable[..., Any], prefix: str) -> Markup:
     drawing = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure = Figure()
+        figure = FigureCanvasSVG(Figure(dpi=72)).figure
         picture(ax=figure)
+        # A figure that keeps its layout engine is drawn twice when it is saved.
+        if (layout := figure.get_layout_engine()) is not None:
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(drawing, format="svg", dpi=150)
     root = ElementTree.fromstring(drawing.getvalue())
     root[:] = [child for child in root if not child.tag.endswith("metadata")]

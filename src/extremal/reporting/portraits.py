@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..archetypes.analysis import ArchetypalAnalysis
+from ..archetypes.portrait import own_words, sharpest_features, sharpest_of, traits
 from ..core.types import Frame, Vector
-from ..diagnostics.meaning import distinguishing_features
 from ..plot.palette import colors
 from ..plot.shown import Shown, levels_of
 from ..plot.subject import Subject
@@ -63,29 +62,31 @@ def of_components(model: SparsePCA) -> list[Portrait]:
 
 def _traits(subject: Subject, profiles: Frame | None) -> list[str]:
     """For each point, the columns in which it is the highest or the lowest of all."""
-    if subject.model.__sklearn_tags__().input_tags.pairwise and profiles is None:
-        return [""] * len(subject.names)
     model = subject.model
     if profiles is not None:
-        model = _as_archetypes(profiles, None)
+        features = _sharpest(profiles, None)
     elif subject.noun == "group":
-        model = _as_archetypes(model.centers_table(), subject.spreads)
-    table = distinguishing_features(model, _NAMED)
-    table, traits = table[table["margin"] > 0], []
+        features = _sharpest(model.centers_table(), subject.spreads)
+    elif words := own_words(model, _NAMED):
+        return [f"is {text}" for text in words]
+    else:
+        features = sharpest_features(model, _NAMED)
+    telling, clauses = traits(features, _NAMED), []
     for name in subject.names:
-        own = table[table["archetype"] == name].groupby("direction")["feature"]
-        parts = [f"{direction}est in {_listed(features)}" for direction, features in own]
-        traits.append(f"is {', and '.join(parts)}" if parts else "")
-    return traits
+        parts = [
+            f"{side}est in {_listed(own)}"
+            for side in ("high", "low")
+            if (own := [feature for direction, feature in telling[name] if direction == side])
+        ]
+        clauses.append(f"is {', and '.join(parts)}" if parts else "")
+    return clauses
 
 
-def _as_archetypes(points: Frame, spreads: Vector | None) -> ArchetypalAnalysis:
-    """Any named points as a model. Columns of unknown spread count by their own units."""
-    model = ArchetypalAnalysis.from_archetypes(np.nan_to_num(points.to_numpy(dtype=np.float64)))
-    model.feature_names_in_ = np.array(list(map(str, points.columns)), dtype=object)
-    model._column_means = model.archetypes_.mean(axis=0)
-    model._column_spreads = np.ones(points.shape[1]) if spreads is None else spreads
-    return model.rename(list(points.index))
+def _sharpest(points: Frame, spreads: Vector | None) -> Frame:
+    """Columns of unknown spread count by their own units."""
+    points = points.astype(np.float64).fillna(0.0)
+    spreads = np.ones(points.shape[1]) if spreads is None else spreads
+    return sharpest_of(points, points.mean().to_numpy(), spreads, _NAMED)
 
 
 def mean_shares(subject: Subject, shown: Shown) -> Frame:

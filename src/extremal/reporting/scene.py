@@ -63,6 +63,8 @@ def set_scene(
         remarks = [model.preprocessing_.describe()]
         rows = None if rows is None else model.prepare(rows)
         model, X = model.estimator_, model._read(X) if sampled else rows
+    if n_rows is not None and len(rows) < n_rows:
+        remarks.append(f"The pictures of rows show a sample of the {n_rows:,} in the file.")
     color = _default_color(rows) if color is None else None if color is False else color
     return Scene(model, rows, n_rows, X, color, image_shape, profiles, remarks)
 
