@@ -30,6 +30,30 @@ def test_agrees_with_qhull(p, law):
     np.testing.assert_array_equal(ex.hull_vertices(X), qhull(X))
 
 
+@pytest.mark.parametrize("shape", ["normal", "cube", "skewed", "flat", "outlier", "grid"])
+@pytest.mark.parametrize("p", [2, 3])
+def test_the_facets_of_a_sample_hide_no_vertex(shape, p):
+    X = np.random.default_rng(p).normal(size=(9000, p))
+    X = {"cube": X % 1, "skewed": np.exp(3 * X), "grid": np.round(X % 3)}.get(shape, X)
+    if shape == "flat":  # Every row of the sample lies in one plane.
+        X[::9, 0] = 0.0
+    elif shape == "outlier":
+        X[1] = 1e8
+    firsts = np.unique(X, axis=0, return_index=True)[1]
+
+    np.testing.assert_array_equal(ex.hull_vertices(X), np.sort(firsts[qhull(X[firsts])]))
+
+
+def test_single_precision_decides_nothing_close():
+    sphere = np.random.default_rng(0).normal(size=(1500, 8))
+    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+    nudges = 1 + 1e-9 * np.resize([1, -1], (1500, 1))
+
+    vertices = ex.hull_vertices(np.vstack([sphere, sphere * nudges]))
+
+    np.testing.assert_array_equal(vertices, np.r_[1:1500:2, 1500:3000:2])
+
+
 def test_finds_the_very_flat_corners_of_skewed_data():
     X = np.exp(3 * np.random.default_rng(0).normal(size=(20_000, 4)))
 

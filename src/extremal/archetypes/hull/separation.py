@@ -1,26 +1,25 @@
-"""Whether a point lies outside the hull of others, by least squares with an early exit.
+"""Which points lie outside the hull of a crowd: those that lead it in some direction.
 
-A point x is inside if 0 is a mixture of the unit vectors u from x to the others: if
-e = (0, …, 0, 1) is a non-negative combination of the columns (u, 1). Lawson and Hanson's method
-fits e with a few of them. Either the residual's direction separates x from all the others, or
-one of those that it fails to separate joins the few.
-
-The columns are kept as QR. The simplex solver works with their products instead, which squares
-the rounding error: it misses corners flatter than 1e-6, and skewed data have many of those.
+Each point tries a direction against the whole crowd, and turns it whenever a rival reaches as
+far. Many points try theirs at once, as a matrix product in single precision. Whatever that cannot
+rule out is looked at again in double precision.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.jit import helper, kernel
 from ...core.types import Indices, Mask, Matrix, Vector
-from ..kernels.packed import dot
+from .corral import Corral, admit
 
 #: Points are searched in tiles of this many.
 TILE = 64
-# An angle, in radians, that rounding alone can cause.
-_NO_ANGLE = 1e-14
+# A product takes this many tiles, and the directions of up to this many points.
+_PANEL, _SLOTS = 8, 128
+# Their corrals together have at most this many cells.
+_CORRAL_CELLS = 2**22
+_SINGLE_ROUNDING = 2.0**-23
 
 
 class Crowd(NamedTuple):
@@ -28,27 +27,44 @@ class Crowd(NamedTuple):
 
     Attributes
     ----------
-    tiles : (tiles, p, TILE), the points as columns; the last place is padded with copies
+    tiles : (tiles, p, TILE), the points as columns; the last places are padded with copies
+    panels : the same in single precision, several tiles side by side
     numbers : (tiles, TILE), the number of each
     radii : the length of each tile's first point
     """
 
     tiles: Matrix
+    panels: Any
     numbers: Indices
     radii: Vector
 
 
 def gather(points: Matrix, numbers: Indices) -> Crowd:
     """The crowd of these ascending numbers, of points that are sorted by falling length."""
-    padded = np.pad(numbers, (0, -len(numbers) % TILE), mode="edge").reshape(-1, TILE)
-    tiles = np.ascontiguousarray(points[padded].transpose(0, 2, 1))
-    return Crowd(tiles, padded, np.linalg.norm(tiles[:, :, 0], axis=1))
+    width = TILE * min(_PANEL, -(-len(numbers) // TILE))
+    padded = np.pad(numbers, (0, -len(numbers) % width), mode="edge")
+    members, p = points[padded], points.shape[1]
+    tiles = np.ascontiguousarray(members.reshape(-1, TILE, p).mT)
+    panels = np.ascontiguousarray(members.reshape(-1, width, p).mT, np.float32)
+    return Crowd(tiles, panels, padded.reshape(-1, TILE), np.linalg.norm(members[::TILE], axis=1))
 
 
 @helper
-def _rival(crowd: Crowd, own: int, direction: Vector, level: float, products: Vector) -> int:
-    """A point, not `own`, that reaches `level` along the unit `direction`; −1 if none does."""
-    for tile in range(len(crowd.radii)):
+def _level(x: Vector, direction: Vector, blur: Vector) -> float:
+    """How far along the direction a point must lie to be a rival of x."""
+    level = 0.0
+    for f in range(len(x)):
+        level += direction[f] * x[f] - abs(direction[f]) * blur[f]
+    return level
+
+
+@helper
+def _rival(
+    crowd: Crowd, first: int, end: int, own: int, direction: Vector, level: float, products: Vector
+) -> int:
+    """The point of these tiles, not `own`, that lies farthest beyond `level`; −1 if none does."""
+    best = -1
+    for tile in range(first, end):
         if crowd.radii[tile] < level:
             break
         for place in range(TILE):
@@ -61,155 +77,79 @@ def _rival(crowd: Crowd, own: int, direction: Vector, level: float, products: Ve
         for place in range(TILE):
             reached += products[place] >= level
         if reached:
-            best, top = -1, level
             for place in range(TILE):
-                if products[place] >= top and crowd.numbers[tile, place] != own:
-                    best, top = crowd.numbers[tile, place], products[place]
-            if best >= 0:
-                return best
-    return -1
-
-
-class _Corral(NamedTuple):
-    """The few columns: column j is Σᵢ R[j, i] Q[i] over i ≤ j, and Q has orthonormal rows."""
-
-    Q: Matrix
-    R: Matrix
-    weights: Vector
-    trial: Vector
+                if products[place] >= level and crowd.numbers[tile, place] != own:
+                    best, level = crowd.numbers[tile, place], products[place]
+    return best
 
 
 @helper
-def _orthogonalise(Q: Matrix, m: int, v: Vector, taken: Vector) -> float:
-    """Take the first m rows of Q out of `v`, noting how much of each; return the length left."""
-    for i in range(m):
-        taken[i] = 0.0
-    squared = dot(v, v)
-    for _ in range(3):
-        for i in range(m):
-            along = dot(Q[i], v)
-            taken[i] += along
-            for f in range(len(v)):
-                v[f] -= along * Q[i, f]
-        before, squared = squared, dot(v, v)
-        if squared > 0.1 * before:  # Else so much has cancelled that the rest is inexact.
-            break
-    return float(np.sqrt(squared))
-
-
-@helper
-def _drop(corral: _Corral, m: int, out: int) -> None:
-    """Remove one of m columns, and make R triangular again by Givens rotations."""
-    Q, R = corral.Q, corral.R
-    for j in range(out, m - 1):
-        corral.weights[j] = corral.weights[j + 1]
-        for i in range(j + 2):
-            R[j, i] = R[j + 1, i]
-    for i in range(out, m - 1):
-        inverse = 1.0 / np.sqrt(R[i, i] ** 2 + R[i, i + 1] ** 2)
-        cos, sin = R[i, i] * inverse, R[i, i + 1] * inverse
-        for j in range(i, m - 1):
-            R[j, i], R[j, i + 1] = (
-                cos * R[j, i] + sin * R[j, i + 1],
-                cos * R[j, i + 1] - sin * R[j, i],
-            )
-        for f in range(Q.shape[1]):
-            Q[i, f], Q[i + 1, f] = (
-                cos * Q[i, f] + sin * Q[i + 1, f],
-                cos * Q[i + 1, f] - sin * Q[i, f],
-            )
-
-
-@helper
-def _refit(corral: _Corral, m: int) -> int:
-    """Move the weights to the best positive ones, dropping columns; return how many stay."""
-    weights, trial = corral.weights, corral.trial
-    while True:
-        for j in range(m):
-            trial[j] = corral.Q[j, corral.Q.shape[1] - 1]
-        step, out = 2.0, -1
-        for j in range(m - 1, -1, -1):
-            trial[j] /= corral.R[j, j]
-            for i in range(j):
-                trial[i] -= trial[j] * corral.R[j, i]
-        for j in range(m):
-            if trial[j] <= 0:
-                room = weights[j] / (weights[j] - trial[j] + 1e-300)
-                if room < step:
-                    step, out = room, j
-        for j in range(m):
-            weights[j] = max(weights[j] + min(step, 1.0) * (trial[j] - weights[j]), 0.0)
-        if out < 0:
-            return m
-        _drop(corral, m, out)
-        m -= 1
-
-
-@helper
-def _stands_out(
-    points: Matrix,
-    own: int,
-    crowd: Crowd,
-    direction: Vector,
-    blur: Vector,
-    corral: _Corral,
-    products: Vector,
-) -> bool:
-    x, p, m = points[own], points.shape[1], 0
-    # Exact arithmetic would end far sooner; only a tie within rounding can go round in circles.
-    for _ in range(100 * (p + 2)):
-        level = 0.0
-        for f in range(p):
-            level += direction[f] * x[f] - abs(direction[f]) * blur[f]
-        rival = _rival(crowd, own, direction, level, products)
-        if rival < 0:
-            return True
-        column, apart = corral.Q[m], False
-        for f in range(p):
-            column[f] = points[rival, f] - x[f]
-            apart |= abs(column[f]) > blur[f]
-        if not apart:
-            return False
-        column[p] = 0.0
-        length = np.sqrt(dot(column, column))
-        for f in range(p):
-            column[f] *= 1.0 / length
-        column[p] = 1.0
-        height = _orthogonalise(corral.Q, m, column, corral.R[m])
-        if height <= _NO_ANGLE:
-            return False
-        for f in range(p + 1):
-            column[f] *= 1.0 / height
-        if column[p] <= 0:  # The rival is no help, so only the blur let it reach the level.
-            return False
-        corral.R[m, m], corral.weights[m] = height, 0.0
-        m = _refit(corral, m + 1)
-        if m > p:
-            return False
-        residual = corral.Q[m]
-        for f in range(p + 1):
-            residual[f] = f == p
-        if _orthogonalise(corral.Q, m, residual, corral.trial) <= _NO_ANGLE:
-            return False
-        residual[p] = 0.0
-        stretch = 1.0 / np.sqrt(dot(residual, residual))
-        for f in range(p):
-            direction[f] = stretch * residual[f]
-    return False
+def _may_reach(products: Any, level: float) -> bool:
+    rounded, reached = np.float32(level), False
+    for place in range(len(products)):
+        reached |= products[place] >= rounded
+    return reached
 
 
 @kernel
 def separate(
-    points: Matrix, crowd: Crowd, asked: Indices, directions: Matrix, blur: Vector
+    points: Matrix, crowd: Crowd, asked: Indices, cleared: Indices, directions: Matrix, blur: Vector
 ) -> Mask:
     """Which of the `asked` points stand out from the crowd's others by more than rounding.
 
     `directions` holds a unit vector for each point to try first, and receives the one that
-    separates it. `blur` is the rounding error of each coordinate.
+    separates it. `cleared` says for each how many of the crowd, from its start, are known to lie
+    behind it in that first direction. `blur` is the rounding error of each coordinate.
     """
-    size = points.shape[1] + 1
-    corral = _Corral(np.empty((size, size)), np.empty((size, size)), np.empty(size), np.empty(size))
-    products, outside = np.empty(TILE), np.empty(len(asked), np.bool_)
-    for query, own in enumerate(asked):
-        outside[query] = _stands_out(points, own, crowd, directions[own], blur, corral, products)
+    n_panels, p, width = crowd.panels.shape
+    n_slots, span = max(min(_SLOTS, len(asked), _CORRAL_CELLS // (p + 1) ** 2), 1), width // TILE
+    Q, R = np.empty((n_slots, p + 1, p + 1)), np.empty((n_slots, p + 1, p + 1))
+    weights, spare, exact = np.empty((n_slots, p + 1)), np.empty((2, p + 1)), np.empty(TILE)
+    aims, products = np.empty((n_slots, p), np.float32), np.empty((n_slots, width), np.float32)
+    # For each slot: its query or −1, the next panel, the size of its corral, and the turns so far.
+    queries, due, sizes, turns, present = np.full((5, n_slots), -1)
+    levels, outside, taken, done = np.empty(n_slots), np.zeros(len(asked), np.bool_), 0, 0
+    while done < len(asked):
+        for slot in range(n_slots):
+            if queries[slot] < 0 and taken < len(asked):
+                own, due[slot] = asked[taken], cleared[taken] // width
+                levels[slot] = _level(points[own], directions[own], blur)
+                queries[slot], sizes[slot], turns[slot], taken = taken, 0, 0, taken + 1
+        for panel in range(n_panels + 1):
+            first, count, waiting = panel * span, 0, False
+            for slot in range(n_slots):
+                waiting |= due[slot] > panel
+                if due[slot] != panel:
+                    continue
+                if panel == n_panels or crowd.radii[first] < levels[slot]:
+                    outside[queries[slot]] = True
+                    queries[slot], due[slot], done = -1, -1, done + 1
+                    continue
+                for f in range(p):
+                    aims[count, f] = directions[asked[queries[slot]], f]
+                present[count], count = slot, count + 1
+            if count == 0:
+                if waiting:
+                    continue
+                break
+            np.dot(aims[:count], crowd.panels[panel], products[:count])
+            error = (p + 4) * _SINGLE_ROUNDING * crowd.radii[first] + 1e-30
+            for place, slot in enumerate(present[:count]):
+                due[slot] += 1
+                if not _may_reach(products[place], levels[slot] - error):
+                    continue
+                corral = Corral(Q[slot], R[slot], weights[slot], spare[0], spare[1])
+                own = asked[queries[slot]]
+                x, direction = points[own], directions[own]
+                while due[slot] >= 0:
+                    rival = _rival(crowd, first, first + span, own, direction, levels[slot], exact)
+                    if rival < 0:
+                        break
+                    sizes[slot] = admit(corral, sizes[slot], x, points[rival], blur, direction)
+                    levels[slot] = _level(x, direction, blur)
+                    turns[slot] += 1
+                    due[slot] = 0 if panel else 1  # It has to pass the earlier panels again.
+                    # Only a tie within rounding can go round in circles for so long.
+                    if sizes[slot] < 0 or turns[slot] > 100 * (p + 2):
+                        queries[slot], due[slot], done = -1, -1, done + 1
     return outside

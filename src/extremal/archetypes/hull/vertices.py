@@ -18,7 +18,9 @@ from ..solvers.cloud import eligible_rows
 from .separation import TILE, gather, separate
 
 # A call of the kernel makes at most about this many multiplications for each direction tried.
-_TASK_WORK = 2e8
+_TASK_WORK = 2e9
+# Qhull is given about this many rows. Some shapes take it quadratic time or more.
+_SAMPLE = 1000
 # Rounding is taken to blur each cell by a share of its column's range between these.
 _LEAST_BLUR, _MOST_BLUR = 4e-15, 1e-4
 
@@ -26,7 +28,7 @@ _LEAST_BLUR, _MOST_BLUR = 4e-15, 1e-4
 def hull_vertices(X: TableLike, *, n_jobs: int | None = None, verbose: Verbose = "auto") -> Indices:
     """The rows that are not mixtures of other rows: the vertices of their convex hull.
 
-    It works in any number of columns, because it never forms the hull's facets. Points on an
+    It works in any number of columns, because it does not need the hull's facets. Points on an
     edge or a face are not vertices, and of equal rows only the first is. A corner that stands
     out by no more than the rounding error of the cells does not count.
 
@@ -58,19 +60,20 @@ def hull_vertices(X: TableLike, *, n_jobs: int | None = None, verbose: Verbose =
         if not len(varying):
             return numbers[:1]
         require_memory(
-            40 * len(numbers) * len(varying), "Finding the vertices", "Pass fewer rows or columns."
+            48 * len(numbers) * len(varying), "Finding the vertices", "Pass fewer rows or columns."
         )
         ranges = (columns.high - columns.low)[varying]
         points = dense(data.rows.take(numbers)[:, varying])
         magnitudes = np.maximum(columns.high, -columns.low)[varying]
         blur = np.clip(_precision(X) * magnitudes / ranges, _LEAST_BLUR, _MOST_BLUR)
         points = (points - columns.mean[varying]) / ranges
-        firsts = _first_copies(points)
+        near = _near_the_surface(points, blur)
+        firsts = near[_first_copies(points[near])]
         points, blur = _whiten(points[firsts], blur)
         if points.shape[1] == len(points) - 1:
             return numbers[firsts]
         order = np.argsort(-np.einsum("ij,ij->i", points, points), kind="stable")
-        search = _Search.of(points[order], blur, watch)
+        search = _Search(points[order], np.empty_like(points), blur, watch)
         return np.sort(numbers[firsts[order[search.vertices(firsts[order])]]])
 
 
@@ -83,14 +86,10 @@ class _Search:
     blur: Vector
     watch: Watch
 
-    @classmethod
-    def of(cls, points: Matrix, blur: Vector, watch: Watch) -> "_Search":
-        return cls(points, np.empty_like(points), blur, watch)
-
     def vertices(self, seniority: Indices) -> Indices:
         """The vertices. Of points that rounding cannot tell apart, the most senior stays."""
-        candidates = self._candidates()
-        proven = self._outside(candidates, candidates, "checking the candidates")
+        candidates, cleared = self._candidates()
+        proven = self._outside(candidates, candidates, "checking the candidates", cleared)
         kept, doubtful = candidates[proven], candidates[~proven]
         # Two points that nearly coincide hide each other, so they must be dropped one at a time.
         if len(kept):
@@ -103,32 +102,61 @@ class _Search:
                 kept = kept[kept != point]
         return kept
 
-    def _candidates(self) -> Indices:
-        """The points outside the hull of longer ones: all vertices, and usually few others."""
+    def _candidates(self) -> tuple[Indices, Indices]:
+        """The points outside the hull of longer ones, and how many of those each has passed.
+
+        They are all the vertices, and usually few others.
+        """
         n = len(self.points)
         self._aim_outwards(np.arange(n))
-        kept = np.arange(done := min(n, TILE))
+        kept, cleared = np.arange(done := min(n, TILE)), np.zeros(n, np.int64)
         while done < n:
             batch = np.arange(done, done := min(n, done + max(TILE, done // 4)))
+            cleared[batch] = len(kept)
             kept = np.append(kept, batch[self._outside(batch, kept, f"{done:,} of {n:,} rows")])
-        return kept
+        return kept, cleared[kept]
 
     def _aim_outwards(self, which: Indices) -> None:
         points = self.points[which]
         points[~points.any(axis=1), 0] = 1.0
         self.directions[which] = points / np.linalg.norm(points, axis=1, keepdims=True)
 
-    def _outside(self, asked: Indices, among: Indices, status: str) -> Mask:
+    def _outside(
+        self, asked: Indices, among: Indices, status: str, cleared: Indices | None = None
+    ) -> Mask:
         """Which of the asked points lie outside the hull of the others among `among`."""
-        crowd = gather(self.points, among)
+        crowd, known = gather(self.points, among), 0 * asked if cleared is None else cleared
         size = int(np.clip(min(_TASK_WORK / crowd.tiles.size, len(asked) / 4), 32, 4096))
 
         def task(first: int) -> Mask:
             self.watch.report(status, first, len(asked))
-            part = asked[first : first + size]
-            return separate(self.points, crowd, part, self.directions, self.blur)
+            part = slice(first, first + size)
+            return separate(
+                self.points, crowd, asked[part], known[part], self.directions, self.blur
+            )
 
         return np.concatenate(parallel_map(task, range(0, max(len(asked), 1), size)))
+
+
+def _near_the_surface(points: Matrix, blur: Vector) -> Indices:
+    """All points but those well inside the facets of a sample, in so few columns that few exist."""
+    from scipy.spatial import ConvexHull, QhullError
+
+    n, p = points.shape
+    try:
+        worthwhile = p in (2, 3) and n > 4 * _SAMPLE
+        facets = ConvexHull(points[:: n // _SAMPLE]).equations if worthwhile else None
+    except QhullError:  # The sample is flat.
+        facets = None
+    if facets is None or len(facets) > _SAMPLE / 2:
+        return np.arange(n)
+    normals, offsets = facets[:, :p].copy(), -facets[:, p:] - 4 * np.linalg.norm(blur) - 1e-9
+    far = np.flatnonzero(np.sqrt(squared_distances(points, np.zeros(p))) >= offsets.min())
+
+    def near(part: Indices) -> Indices:
+        return np.compress((normals @ points[part].T >= offsets).any(axis=0), part)
+
+    return np.concatenate(parallel_map(near, np.array_split(far, len(far) // _SAMPLE + 1)))
 
 
 def _precision(X: TableLike) -> float:
