@@ -16,12 +16,11 @@ from ..core.inputs import Data
 from ..core.memory import require_memory
 from ..core.parameters import check_count, check_number, draw_seed
 from ..core.rows import Block
-from ..core.text import Summary
+from ..core.text import Result, Summary
 from ..core.types import Frame, Indices, Matrix, Seed, TableLike, Vector
 from ..core.watch import Watch, warn
 from .annotations import one_column
 from .matching import match
-from .results import Result
 
 # From this score an archetype is called stable.
 _STABLE = 0.8

@@ -9,11 +9,10 @@ from scipy.special import rel_entr
 from ..archetypes.model import ArchetypeModel
 from ..archetypes.portrait import column_scales
 from ..archetypes.refitting import require_archetypes
-from ..core.text import Summary
+from ..core.text import Result, Summary
 from ..core.types import Frame, Indices, Matrix, TableLike, Vector
 from .annotations import has_labels, row_order
 from .matching import match
-from .results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,13 +12,12 @@ from ..archetypes.refitting import require_archetypes
 from ..core.parameters import check_count, check_number
 from ..core.rows import with_cells
 from ..core.table import counted
-from ..core.text import Summary
+from ..core.text import Result, Summary
 from ..core.threads import parallel_map
 from ..core.types import Frame, Indices, Mask, Matrix, Sparse, TableLike, Values, Vector
 from .annotations import indicators, is_numeric, numeric_values, other_columns, unused_columns
 from .meaning import distances_to_archetypes
 from .rank_tests import count_test, q_values, rank_columns, rank_sum_test
-from .results import Result
 
 _CELLS_AT_ONCE = 1_000_000
 # A level with fewer rows, such as a row's own name, could not be significant.

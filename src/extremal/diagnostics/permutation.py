@@ -15,11 +15,10 @@ from ..core.memory import require_memory
 from ..core.parameters import check_count, draw_seed
 from ..core.rows import Block, LocalRows, dense
 from ..core.sampling import draw_evenly
-from ..core.text import Summary
+from ..core.text import Result, Summary
 from ..core.threads import thread_count
 from ..core.types import Frame, Matrix, Seed, TableLike
 from ..core.watch import Watch
-from .results import Result
 from .volumes import t_ratio
 
 _LEVEL = 0.05

@@ -60,10 +60,12 @@ def keep_apart(problem: Problem, search: Search, m: float) -> Run:
 
 def working_fuzziness(problem: Problem, search: Search, merged: Run) -> float:
     """A fuzziness below that of a merged fit, at which the search keeps its centres apart."""
-    if problem.rows.n_rows * problem.rows.n_columns * len(merged.centres) > _REFIT_WORK:
-        return sure_fuzziness(problem, merged.m)
-    safe = choose_fuzziness("auto", problem)
-    return keep_apart(problem, search, safe if safe < merged.m else _halved(merged.m)).m
+    if problem.rows.n_rows * problem.rows.n_columns * len(merged.centres) <= _REFIT_WORK:
+        safe = choose_fuzziness("auto", problem)
+        run = keep_apart(problem, search, safe if safe < merged.m else _halved(merged.m))
+        if run.converged and not run.merged.any():
+            return run.m
+    return sure_fuzziness(problem, merged.m)
 
 
 def sure_fuzziness(problem: Problem, m: float) -> float:

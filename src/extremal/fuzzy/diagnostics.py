@@ -12,7 +12,7 @@ from ..core.inputs import read_input
 from ..core.parameters import check_number
 from ..core.rows import Block, Rows
 from ..core.sampling import draw_evenly
-from ..core.text import Summary
+from ..core.text import Result, Summary
 from ..core.threads import threads
 from ..core.types import Frame, Matrix, Vector
 
@@ -22,7 +22,7 @@ _TRANSITION_COLUMNS = ("from", "to", "amd_change", "adjusted_rand", "nmi", "spli
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AMDDiagnostics:
+class AMDDiagnostics(Result):
     """Tables that show what lies behind an AMD curve.
 
     Per row, the *winner* is the largest membership, the *gap* its lead over the second, and the
@@ -59,9 +59,6 @@ class AMDDiagnostics:
             "Transitions": self.transitions.reset_index(),
         }
         return Summary("AMD diagnostics", [sentence], tables)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
 
 
 def diagnose(fits: Mapping[int, Any], amd: Frame, ambiguity_gap: float) -> AMDDiagnostics:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.text import Summary
+from ..core.text import Result, Summary
 from ..core.types import Frame, Indices
 from .diagnostics import AMDDiagnostics, diagnose
 from .estimator import FuzzyCMeans
@@ -52,7 +52,7 @@ class AMDAssignment:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AMDCurve:
+class AMDCurve(Result):
     """The average membership degree against the number of groups, c. `amd_curve` makes it.
 
     Attributes
@@ -183,12 +183,6 @@ class AMDCurve:
                 "which therefore hold fewer groups than that."
             )
         return Summary("AMD curve", sentences, {"By number of groups": self.table})
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def complete_rows(n_rows: int, omitted: Indices) -> Indices:

@@ -29,7 +29,8 @@ from .starts import FEW_COLUMNS, Ladder, Pool
 # Samples are only a guide, and get a looser tolerance and a limit.
 _SAMPLE_TOL, _SAMPLE_PASSES = 1e-7, 60
 _RACE_TOL, _RACE_PASSES = 1e-4, 10
-_SHORT_PASS_CELLS = 1_000_000
+# A pass is short below this many cells in all, and this many distances for one fit on a sample.
+_SHORT_PASS_CELLS, _SHORT_PASS_DISTANCES = 1_000_000, 20_000
 # A drawn start has no basin to be true to; a given one should end where the textbook would.
 _CAUTION_DRAWN, _CAUTION_GIVEN = 1e-2, 1e-6
 _PASSES_PER_VERDICT = 4
@@ -180,9 +181,12 @@ class Problem:
 
     def _share_out(self, wave: list[int], counts: Sequence[int]) -> list[list[int]]:
         """On small data a pass is too short to split, so each thread takes whole fits instead."""
-        if self.rows.is_lazy or self.rows.n_rows * (self.rows.n_columns + 8) > _SHORT_PASS_CELLS:
+        rows, fewest = self.rows, counts[wave[0]]
+        sizes = self.ladder.sizes(fewest)
+        long_on_all = rows.is_lazy or rows.n_rows * (rows.n_columns + 8) > _SHORT_PASS_CELLS
+        if long_on_all or sizes[0] * fewest > _SHORT_PASS_DISTANCES:
             return [wave]
-        for size in self.ladder.sizes(counts[wave[0]]):
+        for size in sizes:
             self.ladder.pool(size)  # Made now, so that the threads share it.
         # Dealt back and forth, since the cost grows with the number of groups.
         hands = min(thread_count(), len(wave))

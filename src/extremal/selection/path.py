@@ -16,11 +16,10 @@ from ..archetypes.refitting import Refitter, require_archetypes
 from ..core.inputs import read_input
 from ..core.memory import require_memory
 from ..core.parameters import check_count, draw_seed
-from ..core.text import Summary
+from ..core.text import Result, Summary
 from ..core.types import Frame, TableLike
 from ..core.watch import Verbose, Watch, warn
 from ..diagnostics.bootstrap import stability_of
-from ..diagnostics.results import Result
 from .growth import fit_range
 from .held_out import held_out_error
 from .verdict import verdict_on

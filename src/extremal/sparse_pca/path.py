@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ..core.parameters import check_count
+from ..core.text import Result, Summary
 from ..core.threads import threads
 from ..core.types import Frame, TableLike
 from .estimator import InfeasibleError, SparsePCA
@@ -17,7 +18,7 @@ _COLUMNS = ["share", "adjusted_share", "upper_bound", "share_of_pca", "n_variabl
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SparsityPath:
+class SparsityPath(Result):
     """Fits by their number of non-zeros; `path[k]` is one of them.
 
     Attributes
@@ -40,8 +41,10 @@ class SparsityPath:
             raise KeyError(f"No fit has n_nonzero={n_nonzero}. Choose from {list(self.fits)}.")
         return self.fits[n_nonzero]
 
-    def __repr__(self) -> str:
-        return f"Sparsity path; PCA explains {self.pca_share:.2%}\n{self.table}"
+    def summary(self) -> Summary:
+        """The table, and the share that ordinary components explain."""
+        sentence = f"As many ordinary components explain {self.pca_share:.2%}."
+        return Summary("Sparsity path", [sentence], {"By count": self.table})
 
 
 def sparsity_path(
