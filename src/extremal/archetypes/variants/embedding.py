@@ -16,6 +16,8 @@ from .similarity import Kernel
 
 # Rows are compared with anchors in chunks of about this many pairs, which stay in cache.
 _CHUNK = 100_000
+# A triangular matrix is multiplied in strips of this many columns.
+_STRIP = 96
 # Pivots below these shares of the largest diagonal value are dropped: rounding in an exact
 # embedding, and too little to matter in one that is approximate anyway.
 _EXACT_PIVOT, _NYSTROEM_PIVOT = 1e-12, 1e-7
@@ -44,10 +46,11 @@ class Embedding:
         return rows.derive(_embed_block, self)
 
     def convert(self, values: Values) -> Values:
-        K = self.kernel.between(values, self.landmarks)
-        return solve_triangular(
-            self.factor, K.T, lower=True, overwrite_b=True, check_finite=False
-        ).T
+        return self.locate(self.kernel.between(values, self.landmarks))
+
+    def locate(self, K: Matrix) -> Matrix:
+        """The points whose kernel with the landmarks is K."""
+        return np.asarray(solve_triangular(self.factor, K.T, lower=True, check_finite=False).T)
 
     def restore(self, points: Matrix) -> Matrix:
         raise ValueError(
@@ -108,8 +111,9 @@ def kernel_matrix(kernel: Kernel, rows: Rows, numbers: Indices) -> Matrix:
 
 def embed(
     kernel: Kernel, rows: Rows, weights: Vector, diagonal: Vector, rank: int
-) -> tuple[Embedding, Indices, Matrix]:
-    """An embedding of at most `rank` columns, its landmarks' numbers, and the rows in it.
+) -> tuple[Embedding, Indices, Matrix, Vector]:
+    """An embedding of at most `rank` columns, and its landmarks' numbers; then the rows in it,
+    and their squared distances from it.
 
     It depends on no seed, so that every fit of the same data has the same coordinates.
     """
@@ -123,26 +127,37 @@ def embed(
     if not exact:
         numbers = _choose_landmarks(kernel, rows, weights, diagonal, rank)
     embedding, landmarks, E = _span(kernel, rows, numbers, exact)
+    lost = diagonal.copy()
+    lost[numbers] -= np.einsum("ij,ij->i", E, E)
     if len(numbers) < rows.n_rows:
         known, E = E, np.empty((rows.n_rows, E.shape[1]))
-        E[numbers] = known
-        _fill(embedding, rows, np.setdiff1d(np.arange(rows.n_rows), numbers), E)
-    if not exact and kernel.name in ("precomputed", "callable"):
-        excess = np.einsum("ij,ij->i", E, E) - diagonal
-        if excess.max() > 1e3 * _ROUNDING * diagonal.max():
-            raise _not_semidefinite(f"row {excess.argmax()} has a negative squared distance")
-    return embedding, landmarks, E
+        E[numbers], others = known, np.delete(np.arange(rows.n_rows), numbers)
+        lost[others] -= _lengths_within(embedding, rows, others, E)
+    unproven = not exact and kernel.name in ("precomputed", "callable")
+    if unproven and lost.min() < -1e3 * _ROUNDING * diagonal.max():
+        raise _not_semidefinite(f"row {lost.argmin()} has a negative squared distance")
+    return embedding, landmarks, E, np.maximum(lost, 0.0)
 
 
-def _fill(embedding: Embedding, rows: Rows, numbers: Indices, E: Matrix) -> None:
-    # A product with the inverse is several times faster than a solve, and releases the GIL.
+def _lengths_within(
+    embedding: Embedding, rows: Rows, numbers: Indices, E: Matrix | None = None
+) -> Vector:
+    """The squared lengths of some rows in the embedding. Their coordinates go into `E`."""
+    # Products with the inverse are several times faster than a solve, and release the GIL.
     inverse = lapack.dtrtri(embedding.factor, lower=True)[0].T
+    lengths = np.empty(len(numbers))
 
     def fill(span: slice) -> None:
         K = embedding.kernel.between(rows.take(numbers[span]), embedding.landmarks)
-        E[numbers[span]] = K @ inverse
+        for end in range(len(inverse), 0, -_STRIP):  # The inverse is 0 below its diagonal.
+            strip = slice(max(end - _STRIP, 0), end)
+            K[:, strip] = K[:, :end] @ inverse[:end, strip]
+        lengths[span] = np.einsum("ij,ij->i", K, K)
+        if E is not None:
+            E[numbers[span]] = K
 
     parallel_map(fill, chunks(len(numbers), len(inverse) // 2 + 1))
+    return lengths
 
 
 def _choose_landmarks(
@@ -157,8 +172,8 @@ def _choose_landmarks(
 
     first = draw(weights, (rank + 1) // 2)
     trial = np.setdiff1d(draw(weights, 20 * rank), first)
-    E = _span(kernel, rows, first, False)[0].convert(rows.take(trial))
-    missed = np.maximum(diagonal[trial] - np.einsum("ij,ij->i", E, E), 0.0)
+    lengths = _lengths_within(_span(kernel, rows, first, False)[0], rows, trial)
+    missed = np.maximum(diagonal[trial] - lengths, 0.0)
     return np.union1d(first, trial[draw(missed, rank - len(first))])
 
 

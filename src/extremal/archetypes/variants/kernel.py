@@ -10,7 +10,7 @@ from ...core.columns import Columns, describe_columns, measure_columns
 from ...core.holding import require_held
 from ...core.inputs import Data
 from ...core.parameters import check_choice, check_count, check_number, is_auto
-from ...core.rows import Block, LocalRows, Rows, stack
+from ...core.rows import Block, LocalRows, Rows
 from ...core.text import Summary
 from ...core.types import Indices, Matrix, Seed, TableLike, Values, Vector
 from ...core.watch import Verbose, Watch
@@ -141,7 +141,7 @@ class KernelArchetypes(ArchetypeModel):
             loss, lengths, mass, sums = rows.total(_score_block, chart, self._readout)
         if mass == 0:
             raise ValueError("No row has a positive weight to score.")
-        total = lengths - float(sums @ sums) / mass
+        total = lengths - float(np.square(chart.locate(sums)).sum()) / mass
         return explained(loss, total if total > _LEAST_SPREAD * lengths else 0.0)
 
     def summary(self) -> Summary:
@@ -192,21 +192,21 @@ class KernelArchetypes(ArchetypeModel):
         columns = describe_columns(rows, data.names)
         kernel = self._kernel(name, rows, columns, robust)
         weights, diagonal = rows.collect(_weights_and_diagonal, kernel)
-        chart, landmarks, E = embed(kernel, rows, weights, diagonal, self._rank(columns.n_rows))
+        rank, mass = self._rank(columns.n_rows), columns.total_weight
+        chart, landmarks, E, lost = embed(kernel, rows, weights, diagonal, rank)
         embedded = LocalRows(E, weights)
-        centre = weights @ E / columns.total_weight
+        centre = embedded.total(_weighted_sum) / mass
         if robust and delta:
             centre = describe_core(embedded, measure_columns(embedded), False).mean
-        remainders = np.maximum(diagonal - np.einsum("ij,ij->i", E, E), 0.0)
         cloud = Cloud.around(embedded, centre, 1 + delta)
-        spread = cloud.total + weights @ remainders
+        spread = cloud.total + weights @ lost
         if spread < _LEAST_SPREAD * (weights @ diagonal) and not columns.constant.all():
             raise ValueError(
                 "The kernel cannot tell the rows apart: its values agree in their first ten "
                 "digits. Set scale=True, centre the columns, or lower bandwidth."
             )
         return Embedded(
-            data, columns, chart, cloud, columns.total_weight, landmarks=landmarks, lost=remainders
+            data, columns, chart, cloud, mass, landmarks=landmarks, diagonal=diagonal, lost=lost
         )
 
     def _rank(self, n_rows: int) -> int:
@@ -300,9 +300,8 @@ class KernelArchetypes(ArchetypeModel):
         self._readout = Readout(anchors_of(kernel, rows, numbers), shares, gram)
         if exact and cloud.eligible.all():
             return
-        diagonal = prepared.lost + squared_distances(cloud.rows.matrix, np.zeros(self.rank_))
         self.compositions_, self.residual_norms_ = rows.collect(
-            _place_block, chart, self._readout, diagonal
+            _place_block, chart, self._readout, prepared.diagonal
         )
         weights = cloud.weights * vars(self).get("robust_weights_", 1.0)
         total = centred_total(LocalRows(cloud.rows.matrix, weights)) + weights @ prepared.lost
@@ -317,9 +316,13 @@ class KernelArchetypes(ArchetypeModel):
 
 @dataclass(frozen=True, kw_only=True)
 class Embedded(Prepared):
-    """Rows in an embedding, its landmarks' numbers, and each row's squared distance from it."""
+    """Rows in an embedding, and its landmarks' numbers.
+
+    `diagonal` is each row's squared length in feature space, and `lost` the part left out.
+    """
 
     landmarks: Indices
+    diagonal: Vector
     lost: Vector
 
 
@@ -335,16 +338,15 @@ def _weights_and_diagonal(block: Block, kernel: Kernel) -> tuple[Vector, Vector]
     return block.weights, kernel.diagonal(block.values)
 
 
-def _embedded(values: Values, chart: Embedding) -> Matrix:
-    spans = chunks(values.shape[0], len(chart.factor))
-    return np.asarray(stack([chart.convert(values[span]) for span in spans]))
+def _weighted_sum(block: Block) -> Vector:
+    return np.asarray(block.weights @ block.values)
 
 
 def _diagonal(values: Values, chart: Embedding) -> Vector:
     if chart.kernel.name != "precomputed" or chart.kernel.constant_diagonal is not None:
         return chart.kernel.diagonal(values)
     # New rows come without their kernel with themselves, so only their part in the span counts.
-    return squared_distances(_embedded(values, chart), np.zeros(len(chart.factor)))
+    return squared_distances(chart.convert(values), np.zeros(len(chart.factor)))
 
 
 def _place_block(
@@ -361,7 +363,9 @@ def _score_block(
 ) -> tuple[float, float, float, Vector]:
     weights, diagonal = block.weights, _diagonal(block.values, chart)
     loss = weights @ readout.place(chart.kernel, block.values, diagonal)[1]
-    sums = weights @ _embedded(block.values, chart)
+    sums = np.zeros(len(chart.factor))
+    for span in chunks(len(block), len(sums)):
+        sums += weights[span] @ chart.kernel.between(block.values[span], chart.landmarks)
     return float(loss), float(weights @ diagonal), float(weights.sum()), sums
 
 
