@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..core.table import Table
-from ..core.text import Summary
 from ..preprocessing.wrapper import Preprocessed
 from ..sparse_pca.estimator import SparsePCA
 from ..sparse_pca.path import sparsity_path
@@ -81,8 +80,7 @@ def analyse(
     }
     if along is not None:
         fits = sparsity_path(fit, X, along, covariance=covariance)
-        sentence = f"As many ordinary components explain {fits.pca_share:.2%}."
-        outcome.summaries.append(Summary("Sparsity path", [sentence], {"By count": fits.table}))
+        outcome.summaries.append(fits.summary())
         outcome.tables["path"] = fits.table.reset_index()
         outcome.selection, outcome.record["path"] = fits, records(fits.table)
     return outcome

@@ -179,20 +179,19 @@ class Contents:
             self._draw("Scores", caption, plot.scatter, model, X, color=self.scene.color)
 
     def _add_path(self, path: Any) -> None:
+        self._add_summary(path.summary())
         if isinstance(path, SparsityPath):
             count = int(self.scene.model.n_nonzero_.max())
             self.checks.append(
-                f"As many ordinary principal components explain {path.pca_share:.2%}. This report "
-                f"shows the fit with up to {counted(count, 'variable')} in each component"
+                f"This report shows the fit with up to {counted(count, 'variable')} in each "
+                "component"
                 + f", the sparsest with {NEARLY_ALL:.0%} of the variance of the best on the path"
                 * (count == chosen_count(path))
                 + "."
             )
-            self.tables["Fits by number of variables"] = path.table
             caption = "How much variance is given up for components with fewer variables."
             self._draw("What sparsity costs", caption, plot.sparsity, path)
             return
-        self._add_summary(path.summary())
         if isinstance(path, AMDCurve):
             caption = "The higher, the more clearly the rows belong to one group each."
             self._draw("How many groups", caption, plot.amd, path)
