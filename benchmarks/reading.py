@@ -11,6 +11,8 @@ import extremal as ex
 from .harness import arguments, print_table, timed
 
 SIZE = 200_000_000
+# The cost of fresh memory varies several times over between runs.
+RUNS = range(3)
 
 
 def doubles(rng):
@@ -69,11 +71,11 @@ def main():
         path = options.data / f"reading-{name}.csv"
         if not path.exists():
             write(path, make(np.random.default_rng(0)), dialect)
-        runs = timed(ours, path, dialect, seeds=range(1))
+        runs = timed(ours, path, dialect, seeds=RUNS)
         record = {"file": name, "shape": "{:,} × {:,}".format(*runs.results[0])}
         record["read_table (s)"] = runs.seconds
         if not options.no_peers:
-            peer = timed(theirs, path, dialect, seeds=range(1))
+            peer = timed(theirs, path, dialect, seeds=RUNS)
             if peer.results != runs.results:
                 raise RuntimeError(f"The readers disagree on the shape of {path}.")
             record |= {"pandas (s)": peer.seconds, "ratio": runs.seconds / peer.seconds}
