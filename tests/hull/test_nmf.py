@@ -121,6 +121,16 @@ def test_the_rule_takes_the_last_penalty_within_its_allowance():
     assert not hasattr(model, "path_archetypes_")
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_noise_around_crowded_faces_is_not_enclosed(form):
+    X = ex.make_mixtures(PURE, 1000, noise=0.15, concentration=0.5, random_state=0)[0]
+    model = fit(form(X))
+    misfits = model.penalty_path_["misfit"]
+    by_misfit = model.path_archetypes_[np.flatnonzero(misfits <= 1.2 * misfits[0])[-1]]
+
+    assert ex.recovery_error(PURE, model.archetypes_) < 0.8 * ex.recovery_error(PURE, by_misfit)
+
+
 @pytest.mark.parametrize(
     "init", ["successive_projections", "spectral", PURE, lambda X, k, rng: X[:k]]
 )

@@ -1,6 +1,7 @@
 """Non-negative matrix factorisation via archetypal analysis."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -55,7 +56,8 @@ class ArchetypalNMF(ArchetypeModel):
         The number of components, k.
     hull_penalty : float or "auto"
         λ per row: the paper's λ divided by n, or by the sum of the weights. Large values give
-        classical archetypes. "auto" takes the largest that hardly harms the fit.
+        classical archetypes. "auto" takes the largest that hardly harms the fit, or that
+        leaves only noise outside the simplex.
     nonnegative : bool or "auto"
         Keep the archetypes at or above 0. "auto" does so if the data have no negative value.
     scale : bool or array of shape (p,)
@@ -274,14 +276,16 @@ def _descend(
 ) -> Outcome:
     """Follow every start on the first problem, and the best of them through the others."""
 
-    def follow(H: Matrix) -> tuple[QuasiNewton, Outcome]:
+    def follow(H: Matrix, to_beat: float = np.inf) -> tuple[QuasiNewton, Outcome]:
         solver = QuasiNewton(problems[0], H)
-        return solver, solver.run(penalty, limits)
+        return solver, solver.run(penalty, replace(limits, to_beat=to_beat))
 
+    first = follow(starts[0])
+    rival = partial(follow, to_beat=first[1].values[-1])
     # Short passes are mostly Python, which threads would only slow down.
     short = problems[0].cloud.work(len(starts[0])) < _SHORT_PASS
-    runs = map(follow, starts) if short else parallel_map(follow, starts)
-    solver, outcome = min(runs, key=lambda run: run[1].values[-1])
+    runs = map(rival, starts[1:]) if short else parallel_map(rival, starts[1:])
+    solver, outcome = min([first, *runs], key=lambda run: run[1].values[-1])
     for problem in problems[1:]:
         solver = QuasiNewton(problem, outcome.survey.H, solver)
         outcome = solver.run(penalty, limits)

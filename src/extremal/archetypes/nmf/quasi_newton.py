@@ -17,6 +17,8 @@ from .objective import Problem, Survey, Surveyor
 _MEMORY = 20
 # The objective has settled once this many iterations together gain next to nothing.
 _WINDOW = 8
+# A run that only has to be judged gets this window, and this many times the tolerance.
+_ROUGH_WINDOW, _ROUGH = 3, 10
 _MOST_HALVINGS = 25
 
 
@@ -32,11 +34,12 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Limits:
-    """When a run stops."""
+    """When a run stops. While its objective is above `to_beat`, it need only settle roughly."""
 
     tol: float
     max_iter: int
     watch: Watch
+    to_beat: float = np.inf
 
     def settled(self, values: list[float], survey: Survey, weight: float, total: float) -> bool:
         """Whether the last steps gained less than `tol` of what is still in play.
@@ -44,8 +47,9 @@ class Limits:
         That is the penalty, not the objective, most of which is noise that no archetypes fit.
         """
         stake = weight * survey.overhang + 1e-2 * survey.loss
-        gain = values[-1 - _WINDOW] - values[-1] if len(values) > _WINDOW else values[-1]
-        return gain <= self.tol * stake + 1e-14 * total
+        window, slack = (_ROUGH_WINDOW, _ROUGH) if values[-1] > self.to_beat else (_WINDOW, 1)
+        gain = values[-1 - window] - values[-1] if len(values) > window else values[-1]
+        return gain <= slack * self.tol * stake + 1e-14 * total
 
     def reached(self, values: list[float]) -> bool:
         """Whether steps or time are used up."""
@@ -114,18 +118,18 @@ class QuasiNewton:
 
 @kernel
 def _span(H: Matrix) -> Matrix:
-    """Orthonormal rows that span the edges of H, and zeros where an edge adds nothing."""
+    """Orthonormal rows that span the edges of H; the last of them may be zeros."""
     k, p = H.shape
-    basis = np.empty((k - 1, p))
-    for j in range(k - 1):
-        edge = basis[j]
+    basis, edge, rank = np.zeros((min(k, p), p)), np.empty(p), 0
+    for j in range(1, k):
         for f in range(p):
-            edge[f] = H[j + 1, f] - H[0, f]
+            edge[f] = H[j, f] - H[0, f]
         before = dot(edge, edge)
-        for other in range(j):
-            _add(edge, -dot(edge, basis[other]), basis[other])
-        after = dot(edge, edge)
-        _add(edge, (1 / np.sqrt(after) if after > 1e-12 * before else 0.0) - 1, edge)
+        for axis in basis[:rank]:
+            _add(edge, -dot(edge, axis), axis)
+        if rank < p and dot(edge, edge) > 1e-12 * before:
+            _add(basis[rank], 1 / np.sqrt(dot(edge, edge)), edge)
+            rank += 1
     return basis
 
 
@@ -167,20 +171,16 @@ def _direction(
     # Within the span: one scale, from the latest moves.
     moved = turned = 0.0
     for age in range(min(kept, 3)):
-        for j in range(k):
-            for axis in basis:
-                moved += dot(moves[age, j * p : (j + 1) * p], axis) ** 2
-                turned += dot(turns[age, j * p : (j + 1) * p], axis) ** 2
+        move = np.dot(moves[age].reshape(k, p), basis.T).reshape(-1)
+        turn = np.dot(turns[age].reshape(k, p), basis.T).reshape(-1)
+        moved, turned = moved + dot(move, move), turned + dot(turn, turn)
     within = np.sqrt(moved / turned) if turned > 0 else 1 / (overlaps.sum() / k + weight)
-    inside = np.zeros((k, p))
-    for j in range(k):
-        for axis in basis:
-            _add(inside[j], dot(direction[j], axis), axis)
-        _add(direction[j], -1.0, inside[j])
+    inside = np.dot(np.dot(direction, basis.T), basis)
+    _add(q, -1.0, inside.reshape(size))
     # Across it: Gauss–Jordan elimination with SᵀWS + λ, which is definite.
-    system = overlaps.copy()
+    system, ridge = overlaps.copy(), weight + 1e-12 * overlaps.sum()
     for j in range(k):
-        system[j, j] += weight + 1e-12 * overlaps.sum()
+        system[j, j] += ridge
     for j in range(k):
         for other in range(k):
             if other != j:
