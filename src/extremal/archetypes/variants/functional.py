@@ -137,7 +137,8 @@ class FunctionalArchetypes(ArchetypeModel):
         return self.gram is None and self.basis is None
 
     def _basis_values(self, data: Data) -> Matrix:
-        basis, p = np.asarray(dense(_array(self.basis)), np.float64), data.rows.n_columns
+        given = dense(self.basis) if sparse.issparse(self.basis) else self.basis
+        basis, p = np.asarray(given, np.float64), data.rows.n_columns
         if basis.ndim != 2 or basis.shape[1] != p or not np.isfinite(basis).all():
             raise ValueError(
                 f"basis must hold finite numbers, with a row for each grid point and a column "
@@ -216,10 +217,6 @@ def _simpson_map(grid: Vector) -> Sparse:
     cells = np.sqrt(np.concatenate([ends, widths, widths]) / 6)
     places = np.concatenate([points, left, right]), np.concatenate([points, midpoints, midpoints])
     return sparse.csr_array((cells, places))
-
-
-def _array(matrix: Any) -> Values:
-    return matrix if sparse.issparse(matrix) else np.asarray(matrix)
 
 
 def _numbers(values: Sequence[Any] | Vector | None) -> Vector | None:

@@ -24,7 +24,8 @@ from ..reductions.screening import describe_core
 from ..solvers.cloud import Cloud
 from ..solvers.mixtures import Mixtures
 from ..solvers.settings import Fit
-from .embedding import Embedding, Readout, anchors_of, chunks, embed, kernel_matrix
+from .embedding import Embedding, Readout, anchors_of, kernel_matrix, place_block, score_block
+from .landmarks import embed
 from .similarity import KERNELS, Kernel, choose_bandwidth
 
 _MOST_EXACT_ROWS = 2500
@@ -138,7 +139,7 @@ class KernelArchetypes(ArchetypeModel):
             return super().score(X, y, sample_weight)
         with self._threads():
             rows = self._checked(X, sample_weight)
-            loss, lengths, mass, sums = rows.total(_score_block, chart, self._readout)
+            loss, lengths, mass, sums = rows.total(score_block, chart, self._readout)
         if mass == 0:
             raise ValueError("No row has a positive weight to score.")
         total = lengths - float(np.square(chart.locate(sums)).sum()) / mass
@@ -178,7 +179,7 @@ class KernelArchetypes(ArchetypeModel):
         if not isinstance(chart := self._chart, Embedding):
             return super()._place(X)
         with self._threads():
-            compositions, norms = self._checked(X).collect(_place_block, chart, self._readout)
+            compositions, norms = self._checked(X).collect(place_block, chart, self._readout)
         return compositions, norms
 
     def _prepare(self, data: Data) -> Prepared:
@@ -301,7 +302,7 @@ class KernelArchetypes(ArchetypeModel):
         if exact and cloud.eligible.all():
             return
         self.compositions_, self.residual_norms_ = rows.collect(
-            _place_block, chart, self._readout, prepared.diagonal
+            place_block, chart, self._readout, prepared.diagonal
         )
         weights = cloud.weights * vars(self).get("robust_weights_", 1.0)
         total = centred_total(LocalRows(cloud.rows.matrix, weights)) + weights @ prepared.lost
@@ -340,33 +341,6 @@ def _weights_and_diagonal(block: Block, kernel: Kernel) -> tuple[Vector, Vector]
 
 def _weighted_sum(block: Block) -> Vector:
     return np.asarray(block.weights @ block.values)
-
-
-def _diagonal(values: Values, chart: Embedding) -> Vector:
-    if chart.kernel.name != "precomputed" or chart.kernel.constant_diagonal is not None:
-        return chart.kernel.diagonal(values)
-    # New rows come without their kernel with themselves, so only their part in the span counts.
-    return squared_distances(chart.convert(values), np.zeros(len(chart.factor)))
-
-
-def _place_block(
-    block: Block, chart: Embedding, readout: Readout, diagonal: Vector | None = None
-) -> tuple[Matrix, Vector]:
-    span = slice(block.start, block.start + len(block))
-    own = _diagonal(block.values, chart) if diagonal is None else diagonal[span]
-    compositions, losses = readout.place(chart.kernel, block.values, own)
-    return compositions, np.sqrt(losses)
-
-
-def _score_block(
-    block: Block, chart: Embedding, readout: Readout
-) -> tuple[float, float, float, Vector]:
-    weights, diagonal = block.weights, _diagonal(block.values, chart)
-    loss = weights @ readout.place(chart.kernel, block.values, diagonal)[1]
-    sums = np.zeros(len(chart.factor))
-    for span in chunks(len(block), len(sums)):
-        sums += weights[span] @ chart.kernel.between(block.values[span], chart.landmarks)
-    return float(loss), float(weights @ diagonal), float(weights.sum()), sums
 
 
 def _distances(block: Block, archetypes: Matrix, centre: Vector) -> Matrix:
