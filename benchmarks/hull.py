@@ -12,6 +12,7 @@ from scipy.optimize import linear_sum_assignment
 import extremal as ex
 from extremal.archetypes.hull.spectrum import pca_bound
 from extremal.archetypes.prepared import prepare_euclidean
+from extremal.archetypes.solvers.levels import in_span
 from extremal.core.inputs import read_input
 from extremal.core.threads import threads
 from extremal.core.watch import Watch
@@ -59,13 +60,14 @@ def fit(estimator, X, k, seed, **settings):
 
 
 def vertices(options):
-    shapes = [(100_000, 3), (10_000, 5), (2000, 6), (2000, 7), (1000, 8), (300, 10), (100_000, 10)]
+    shapes = [(100_000, 3), (10_000, 5), (2000, 6), (2000, 7), (1000, 8), (300, 10)]
+    shapes += [(100_000, 10), (50_000, 20)]
     cases = {f"{n}x{p}": gaussian(n, p) for n, p in shapes}
     records = []
     for name, X in wanted(options, cases).items():
         ours = timed(find_vertices, X, seeds=range(1))
         record = {"Gaussian rows": name, "vertices": len(ours.results[0]), "ours (s)": ours.seconds}
-        if not options.no_peers:
+        if X.size <= 300_000 and not options.no_peers:
             peer = timed_peer(qhull, X, warm_up=(X[:30],), seeds=range(1), limit=options.limit)
             same = peer.failure or np.array_equal(peer.results[0], ours.results[0])
             record |= {
@@ -186,7 +188,7 @@ def bound(options):
     records = []
     for name, k in wanted(options, {"samson": 3, "letter": 10, "khan": 4, "mnist5k": 20}).items():
         X = load(options.data, name)
-        runs = timed(lower_bound, prepare_euclidean(read_input(X)).cloud, k)
+        runs = timed(lower_bound, in_span(prepare_euclidean(read_input(X)).cloud), k)
         record = {"data": f"{name} {len(X):,}×{X.shape[1]:,}", "k": k, "ms": 1000 * runs.seconds}
         records.append(
             record | {"bound / RSS": runs.results[0] / fit(ex.ArchetypalAnalysis, X, k, 0).rss_}
@@ -195,6 +197,7 @@ def bound(options):
 
 
 def lower_bound(cloud, k, seed):
+    cloud.memo.clear()
     with threads(None):
         return pca_bound(cloud, k)
 
