@@ -1,8 +1,9 @@
 """Which points lie outside the hull of a crowd: those that lead it in some direction.
 
-Each point tries a direction against the whole crowd, and turns it whenever a rival reaches as
-far. Many points try theirs at once, as a matrix product in single precision. Whatever that cannot
-rule out is looked at again in double precision.
+Each point takes a direction round the crowd, and turns it whenever a rival reaches as far, until
+it has made a whole lap without a turn. Many points go round together, so that trying their
+directions is a matrix product, in single precision. Whatever that cannot rule out is looked at
+again in double precision.
 """
 
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from .corral import Corral, admit
 #: Points are searched in tiles of this many.
 TILE = 64
 # A product takes this many tiles, and the directions of up to this many points.
-_PANEL, _SLOTS = 8, 128
+_PANEL, _SLOTS = 4, 128
 # Their corrals together have at most this many cells.
 _CORRAL_CELLS = 2**22
 _SINGLE_ROUNDING = 2.0**-23
@@ -106,28 +107,31 @@ def separate(
     Q, R = np.empty((n_slots, p + 1, p + 1)), np.empty((n_slots, p + 1, p + 1))
     weights, spare, exact = np.empty((n_slots, p + 1)), np.empty((2, p + 1)), np.empty(TILE)
     aims, products = np.empty((n_slots, p), np.float32), np.empty((n_slots, width), np.float32)
-    # For each slot: its query or −1, the next panel, the size of its corral, and the turns so far.
-    queries, due, sizes, turns, present = np.full((5, n_slots), -1)
+    # For each slot: its query or −1, the size of its corral, and the number of its turns; then the
+    # panel that is next, the one at which this lap ends, and the one at which it last turned.
+    queries, sizes, turns, due, ends, turned, present = np.full((7, n_slots), -1)
     levels, outside, taken, done = np.empty(n_slots), np.zeros(len(asked), np.bool_), 0, 0
     while done < len(asked):
         for slot in range(n_slots):
             if queries[slot] < 0 and taken < len(asked):
-                own, due[slot] = asked[taken], cleared[taken] // width
-                levels[slot] = _level(points[own], directions[own], blur)
-                queries[slot], sizes[slot], turns[slot], taken = taken, 0, 0, taken + 1
+                own, queries[slot], sizes[slot], turns[slot] = asked[taken], taken, 0, 0
+                due[slot], ends[slot], turned[slot] = cleared[taken] // width, n_panels, 0
+                levels[slot], taken = _level(points[own], directions[own], blur), taken + 1
         for panel in range(n_panels + 1):
             first, count, waiting = panel * span, 0, False
             for slot in range(n_slots):
                 waiting |= due[slot] > panel
                 if due[slot] != panel:
                     continue
-                if panel == n_panels or crowd.radii[first] < levels[slot]:
+                if panel < ends[slot] and crowd.radii[first] >= levels[slot]:
+                    for f in range(p):
+                        aims[count, f] = directions[asked[queries[slot]], f]
+                    present[count], count = slot, count + 1
+                elif turned[slot]:
+                    due[slot], ends[slot], turned[slot] = 0, turned[slot], 0
+                else:
                     outside[queries[slot]] = True
                     queries[slot], due[slot], done = -1, -1, done + 1
-                    continue
-                for f in range(p):
-                    aims[count, f] = directions[asked[queries[slot]], f]
-                present[count], count = slot, count + 1
             if count == 0:
                 if waiting:
                     continue
@@ -147,8 +151,7 @@ def separate(
                         break
                     sizes[slot] = admit(corral, sizes[slot], x, points[rival], blur, direction)
                     levels[slot] = _level(x, direction, blur)
-                    turns[slot] += 1
-                    due[slot] = 0 if panel else 1  # It has to pass the earlier panels again.
+                    turns[slot], ends[slot], turned[slot] = turns[slot] + 1, n_panels, panel
                     # Only a tie within rounding can go round in circles for so long.
                     if sizes[slot] < 0 or turns[slot] > 100 * (p + 2):
                         queries[slot], due[slot], done = -1, -1, done + 1
