@@ -8,10 +8,14 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from .jit import inlined, kernel
+from .types import Matrix
 
 WIDTH = 16
 #: Exists only inside kernels.
@@ -55,6 +59,14 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [row])
 
 
+@kernel
+def table(n_rows: int) -> Matrix:
+    """Zeros in `WIDTH` columns, with each row on cache lines of its own."""
+    space = np.zeros((n_rows + 1) * WIDTH)
+    first = 8 - np.int64(space.ctypes.data) // 8 % 8
+    return space[first : first + n_rows * WIDTH].reshape((n_rows, WIDTH))
+
+
 @intrinsic
 def load(typing: Any, table: Any, row: Any) -> Any:
     """One row of a C-ordered float64 table with `WIDTH` columns."""
@@ -70,6 +82,21 @@ def store(typing: Any, table: Any, row: Any, lanes: Any) -> Any:
         builder.store(_spread(builder, values[2]), address, align=8)
 
     return types.none(table, row, lanes), generate
+
+
+@intrinsic
+def entry(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """One entry of a matrix that all lanes share, or of one each, along a third axis."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(matrix)(context, builder, values[0])
+        a, b = (context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2))
+        place = builder.add(builder.mul(a, builder.extract_value(array.shape, 1)), b)
+        kind = _VECTOR if matrix.ndim == 3 else _VECTOR.element
+        address = builder.gep(builder.bitcast(array.data, kind.as_pointer()), [place])
+        return _spread(builder, builder.load(address, align=8, typ=kind))
+
+    return (_LANES(matrix, row, column), generate) if matrix.layout == "C" else None
 
 
 @intrinsic
@@ -97,6 +124,42 @@ def root(typing: Any, lanes: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [lanes])
 
     return _operation(emit, _LANES(lanes))
+
+
+@intrinsic
+def larger(typing: Any, a: Any, b: Any) -> Any:
+    """The larger of two in each lane; `b` where either is NaN."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+    return _operation(emit, _LANES(a, b))
+
+
+@intrinsic
+def _split(typing: Any, lanes: Any) -> Any:
+    """The m between √½ and √2, and the whole e, of a positive number m·2ᵉ."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = ir.VectorType(ir.IntType(64), WIDTH)
+        bits, places = builder.bitcast(values[0], whole), whole(52)
+        exponent = builder.ashr(builder.sub(bits, whole(0x3FE6A09E667F3BCD)), places)  # √½
+        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, places)), _VECTOR)
+        parts = mantissa, builder.sitofp(exponent, _VECTOR)
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(_LANES, 2)(lanes), generate
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """ln x to rounding, and finite at 0."""
+    mantissa, exponent = _split(x)
+    t = (mantissa - 1.0) / (mantissa + 1.0)
+    u = t * t
+    tail = 1 / 11 + u * (1 / 13 + u * (1 / 15 + u * (1 / 17 + u * (1 / 19))))
+    series = 1.0 + u * (1 / 3 + u * (1 / 5 + u * (1 / 7 + u * (1 / 9 + u * tail))))
+    return exponent * 0.6931471805599453 + 2.0 * t * series
 
 
 def _define(operators: tuple[Any, Any], instruction: str) -> None:

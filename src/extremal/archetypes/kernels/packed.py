@@ -64,6 +64,14 @@ def dot(u: Vector, v: Vector) -> float:
     return total
 
 
+@helper
+def add(part: Matrix, total: Matrix) -> None:
+    """`total += part`, which would take long to compile."""
+    for a in range(total.shape[0]):
+        for b in range(total.shape[1]):
+            total[a, b] += part[a, b]
+
+
 def squared_distances(values: Values, point: Vector) -> Vector:
     """The squared distance of each row from `point`, over the row's observed cells."""
     out = np.empty(values.shape[0])

@@ -10,7 +10,7 @@ are left to the active-set solver, which cannot cycle.
 import numpy as np
 
 from ...core.jit import helper, inlined
-from ...core.lanes import WIDTH, if_above, load, root, spread, store
+from ...core.lanes import WIDTH, Lanes, entry, if_above, larger, load, root, spread, store, table
 from ...core.types import Mask, Matrix
 from .simplex import nearest_corner
 
@@ -24,7 +24,7 @@ _NOTHING = 1e-13
 
 @helper
 def _solve_on_supports(
-    G: Matrix, shift: float, c: Matrix, on: Matrix, s: Matrix, L: Matrix
+    G: Matrix, shift: Lanes, c: Matrix, on: Matrix, s: Matrix, L: Matrix
 ) -> None:
     """Write into `s` the best weights that sum to 1 and use only the archetypes marked `on`.
 
@@ -35,15 +35,14 @@ def _solve_on_supports(
     stride = k + 2
     across, along = spread(0.0), spread(0.0)
     for j in range(k):
-        pivot = spread(G[j, j] + shift)
+        pivot = length = entry(G, j, j) + shift
         from_c, from_ones = load(c, j), spread(1.0)
         for b in range(j):
             v = load(L, b * stride + j)
             pivot -= v * v
             from_c -= v * load(L, b * stride + k)
             from_ones -= v * load(L, b * stride + k + 1)
-        floor = _DEPENDENT * (G[j, j] + shift)
-        inverse = if_above(pivot, floor, load(on, j) / root(pivot), 0.0)
+        inverse = if_above(pivot, _DEPENDENT * length, load(on, j) / root(pivot), 0.0)
         from_c, from_ones = from_c * inverse, from_ones * inverse
         across += from_c * from_ones
         along += from_ones * from_ones
@@ -51,7 +50,7 @@ def _solve_on_supports(
         store(L, j * stride + k, from_c)
         store(L, j * stride + k + 1, from_ones)
         for a in range(j + 1, k):
-            v = spread(G[j, a] + shift)
+            v = entry(G, j, a) + shift
             for b in range(j):
                 v -= load(L, b * stride + a) * load(L, b * stride + j)
             store(L, j * stride + a, v * inverse)
@@ -75,11 +74,11 @@ def _judge(G: Matrix, c: Matrix, on: Matrix, s: Matrix, work: Matrix) -> None:
         weight, own = load(s, j), load(c, j)
         gradient = 0.0 - own
         for a in range(k):
-            gradient += G[j, a] * load(s, a)
+            gradient += entry(G, j, a) * load(s, a)
         store(work, j, gradient)
         level += weight * gradient
         mass += weight
-        scale += if_above(weight, 0.0, weight, 0.0) * (if_above(own, 0.0, own, 0.0 - own) + G[j, j])
+        scale += larger(weight, 0.0) * (larger(own, 0.0 - own) + entry(G, j, j))
     slack = _SLACK * scale
     lowest, entering = level - slack, spread(-1.0)
     # Written so that NaN, too, counts as inexact.
@@ -91,7 +90,7 @@ def _judge(G: Matrix, c: Matrix, on: Matrix, s: Matrix, work: Matrix) -> None:
         store(on, j, stays)
         mended = if_above(was_on, stays, _MENDED, mended)
         excess = stays * (gradient - level)
-        inexact = if_above(if_above(excess, 0.0, excess, 0.0 - excess), slack, _INEXACT, inexact)
+        inexact = if_above(larger(excess, 0.0 - excess), slack, _INEXACT, inexact)
         candidate = if_above(was_on, 0.0, np.inf, gradient)
         entering = if_above(lowest, candidate, float(j), entering)
         lowest = if_above(lowest, candidate, candidate - slack, lowest)
@@ -114,17 +113,34 @@ def _median_of_diagonal(G: Matrix) -> float:
 
 
 @inlined
+def pivot_lanes(
+    G: Matrix, shift: Lanes, c: Matrix, on: Matrix, s: Matrix, left: Matrix, L: Matrix
+) -> None:
+    """Solve one problem per lane, each with its own G, from the supports guessed in `on`.
+
+    Row 0 of `left` is 1 for the lanes that are wanted, and stays so for those not solved.
+    """
+    for _ in range(len(G) + 8):
+        _solve_on_supports(G, shift, c, on, s, L)
+        _judge(G, c, on, s, L)
+        mended = False
+        for lane in range(WIDTH):
+            mended |= (L[0, lane] == _MENDED) & (left[0, lane] > 0)
+        if not mended:
+            break
+    store(left, 0, if_above(load(L, 0), _SOLVED, load(left, 0), 0.0))
+
+
+@inlined
 def pivot_rows(G: Matrix, C: Matrix, supports: Mask, S: Matrix, solved: Mask) -> None:
     """Like `project_rows`, for the rows that it then marks as `solved`.
 
     Each lane takes the next row as soon as its own is done.
     """
     n, k = len(C), len(G)
-    space = np.zeros((k * (k + 5) + 1) * WIDTH)
-    aligned = 8 - np.int64(space.ctypes.data) // 8 % 8  # On a cache line.
-    tables = space[aligned : aligned + k * (k + 5) * WIDTH].reshape((k * (k + 5), WIDTH))
+    tables = table(k * (k + 5))
     c, on, s, L = tables[:k], tables[k : 2 * k], tables[2 * k : 3 * k], tables[3 * k :]
-    shift = _median_of_diagonal(G)
+    shift = spread(_median_of_diagonal(G))
     for j in range(k):
         store(on, j, 1.0)
     _solve_on_supports(G, shift, c, on, s, L)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.jit import helper, kernel
 from ...core.types import Indices, Mask, Matrix, Vector
-from .packed import Packed, row_add
+from .packed import Packed, add, row_add
 from .projection import project_rows
 
 _CHUNK_ROWS = 256
@@ -29,6 +29,11 @@ class Aim(NamedTuple):
     offsets: Vector
     gram: Matrix
     floors: Vector
+
+    @classmethod
+    def empty(cls, k: int, p: int) -> "Aim":
+        """Room for `take_aim` to write into."""
+        return cls(np.empty((p, 2 * k)), np.empty(k), np.empty((k, k)), np.empty(k))
 
 
 @helper
@@ -97,7 +102,7 @@ def sweep(
             for i in range(size):
                 WS[i, j] = weights[first + i] * S[i, j]
         np.dot(WS.T, S, square)
-        _add(square, SS)
+        add(square, SS)
         if len(X.pointers):
             for i in range(size):
                 for j in range(k):
@@ -106,12 +111,5 @@ def sweep(
         else:
             for i in range(0, size, 2 * tile):
                 np.dot(WS[i : i + 2 * tile].T, rows[i : i + 2 * tile], wide)
-                _add(wide, SX)
+                add(wide, SX)
     return SS, SX, prices, offers
-
-
-@helper
-def _add(part: Matrix, total: Matrix) -> None:
-    for a in range(total.shape[0]):
-        for b in range(total.shape[1]):
-            total[a, b] += part[a, b]

@@ -264,7 +264,7 @@ def _coarse_to_fine(problem: Problem, settings: Settings) -> list[Problem]:
     levels = sample_levels(problem.cloud, problem.mass, settings.k, settings.seed, np.inf)
     # The rule needs exact principal components, which very wide data allow for few rows only.
     enough = _ENOUGH_ROWS if problem.cloud.rows.n_columns <= LARGEST_EXACT else 0
-    samples = [level.cloud for level in levels[:-1]]
+    samples = levels[:-1]
     large = [cloud for cloud in samples if cloud.rows.n_rows >= enough]
     if not large and problem.cloud.rows.matrix is None:
         large = samples[-1:]

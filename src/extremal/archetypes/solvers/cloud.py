@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.rows import Block, Rows
-from ...core.types import Mask, Matrix, Vector
+from ...core.types import Indices, Mask, Matrix, Vector
 from ..kernels.packed import squared_distances
 from .mixtures import Mixtures
 
@@ -20,12 +20,14 @@ class Cloud:
     ----------
     centre : a point amid the rows, about which their hull is stretched by `reach`
     total : the weighted sum of squares about the centre
+    numbers : in a sample, the number that each row has in the data
     """
 
     rows: Rows
     centre: Vector
     total: float
     reach: float = 1.0
+    numbers: Indices | None = None
     #: What has been computed from these rows, for the next fit on them.
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 

@@ -36,7 +36,7 @@ class Descent(Run):
             rows.matrix is not None and len(block_bounds(rows.n_rows, rows.n_cells)) == 1
         )
         self._pooled = PooledPoints(cloud, start)
-        self._aim = Aim(np.empty((p, 2 * k)), np.empty(k), np.empty((k, k)), np.empty(k))
+        self._aim = Aim.empty(k, p)
         self._gauges = np.array([np.inf, 0.5, 1.0, np.inf, 0.0])
         Z = pulls = self._pooled.points
         if isinstance(after, Descent) and after._aim.directions.shape == (p, 2 * k):

@@ -1,12 +1,12 @@
 """Ever larger stand-ins for the data, on which most of a fit's iterations are spent."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ...core.rows import SMALL_COPY, Block, LocalRows, Rows
 from ...core.sampling import draw
-from ...core.types import Indices, Matrix, Vector
+from ...core.types import Matrix, Vector
 from ..kernels.packed import squared_distances
 from ..reductions.span import principal_axes, span_coordinates
 from .cloud import Cloud, core_rows
@@ -19,15 +19,7 @@ _WORTHWHILE = 2.5
 _LARGEST_SPAN = 1500
 
 
-@dataclass(frozen=True)
-class Level:
-    """A cloud whose row i is row `numbers[i]` of the data; None if it is all of them."""
-
-    cloud: Cloud
-    numbers: Indices | None = None
-
-
-def carry(mixtures: Mixtures, coarser: Level, finer: Level) -> Mixtures:
+def carry(mixtures: Mixtures, coarser: Cloud, finer: Cloud) -> Mixtures:
     """The same mixtures, in the row numbers of a level that contains the coarser one."""
     if coarser is finer or coarser.numbers is None:
         return mixtures
@@ -37,7 +29,7 @@ def carry(mixtures: Mixtures, coarser: Level, finer: Level) -> Mixtures:
     return mixtures.renumbered(places)
 
 
-def sample_levels(cloud: Cloud, mass: float, k: int, seed: int, cap: float) -> list[Level]:
+def sample_levels(cloud: Cloud, mass: float, k: int, seed: int, cap: float) -> list[Cloud]:
     """Nested samples, smallest first, and last the cloud itself, whose weights sum to `mass`.
 
     Half of each sample is drawn by squared distance from the centre (Mair and Brefeld 2019).
@@ -50,16 +42,16 @@ def sample_levels(cloud: Cloud, mass: float, k: int, seed: int, cap: float) -> l
     while size * _WORTHWHILE < rows.n_rows and (not sizes or size * row_bytes < 6 * SMALL_COPY):
         sizes.append(size)
         size *= _GROWTH
-    levels = [Level(cloud)]
+    levels = [cloud]
     typical = cloud.total / mass or 1.0
     for depth, size in enumerate(reversed(sizes)):
         finer = levels[0]
         stream = seed * 64 + depth
-        sample = draw(finer.cloud.rows, stream, _chance, cloud.centre, typical, size / mass, cap)
+        sample = draw(finer.rows, stream, _chance, cloud.centre, typical, size / mass, cap)
         if len(sample) < 2 * k:  # Most rows have weight 0.
             break
         numbers = sample.indices if finer.numbers is None else finer.numbers[sample.indices]
-        levels.insert(0, Level(Cloud.around(sample.rows(), cloud.centre, cloud.reach), numbers))
+        levels.insert(0, replace(Cloud.around(sample.rows(), cloud.centre, cloud.reach), numbers=numbers))
     return levels
 
 

@@ -24,11 +24,14 @@ class Mixtures:
     @classmethod
     def of_matrix(cls, B: Matrix | Sparse) -> "Mixtures":
         """From a k×n matrix whose rows are scaled to sum to 1."""
-        B = sparse.csr_array(B)
-        counts = np.diff(B.indptr)
+        if isinstance(B, np.ndarray):
+            owners, columns = np.nonzero(B)
+            counts, cells = np.bincount(owners, minlength=len(B)), B[owners, columns]
+        else:
+            counts, columns, cells = np.diff(B.indptr), B.indices, B.data
         filled = np.arange(counts.max()) < counts[:, None]
         rows, weights = np.zeros(filled.shape, np.int64), np.zeros(filled.shape)
-        rows[filled], weights[filled] = B.indices, B.data
+        rows[filled], weights[filled] = columns, cells
         return cls(rows, weights / weights.sum(axis=1, keepdims=True))
 
     def __len__(self) -> int:

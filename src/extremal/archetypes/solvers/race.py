@@ -4,6 +4,7 @@ Where the starts agree, they are all it takes. The more they disagree, the longe
 optima are then perturbed, by moving archetypes to badly fitted rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,7 @@ from ...core.rows import Block
 from ...core.threads import parallel_map
 from ...core.types import Matrix, Vector
 from .cloud import Cloud
+from .descent import Descent
 from .mixtures import Mixtures
 from .projection import Polytope
 from .rescue import first_least, worth_of_each
@@ -32,24 +34,38 @@ _PER_RUN = 4e6
 _COSTLY = 1e9
 # With so few rows the far-reaching starts all pick the same ones, so random ones are added.
 _HANDFUL = 3e4
+# Below this work, an iteration of a variant is mostly Python, which threads only slow down.
+_WORTH_THREADS = 1e7
 
 
-def race(settings: Settings, cloud: Cloud, budget: float) -> list[Run]:
+def race(settings: Settings, cloud: Cloud, budget: float, proxy: Cloud | None = None) -> list[Run]:
     """The best optima found, best first. They need not have converged fully.
 
     `budget` limits the work, in the units of `Cloud.work`. A user who chose the start or the
-    number of starts gets just that, with no perturbation.
+    number of starts gets just that, with no perturbation. Where the solver's loss is not the
+    cloud's sum of squares, starts are found on a `proxy`: the same rows, such that theirs is.
     """
-    field = _Field(settings, cloud, Candidates.of(cloud))
+    proxy = proxy or cloud
+    field = _Field(settings, cloud, proxy, Candidates.of(proxy))
     count = 3 * _GENERATION if cloud.work(settings.k) < _HANDFUL else _GENERATION
-    launched = parallel_map(field.launch, range(settings.n_starts or count))
-    runs = [run for run in launched if run is not None]
-    losses = [run.loss + (1e-6 * cloud.total or 1.0) for run in runs]
-    disagreement = max(losses) / min(losses) - 1
+    numbers = range(settings.n_starts or count)
+    # Two runs that began at least-squares fits and agree say as much as four from mere rows.
+    runs = [] if proxy is cloud or settings.n_starts else field.launch_all(numbers[:2])
+    if not runs or _disagreement(runs) > _ROUGH:
+        runs += field.launch_all(numbers[len(runs) :])
+    disagreement = _disagreement(runs)
     margin = 1.02 + min(disagreement, 0.1)
+    if proxy is not cloud:
+        hopeful = [run for run in runs if run.loss <= 1.02 * min(run.loss for run in runs)]
+        field.each(lambda number: settings.advance_roughly(hopeful[number], FINE), range(len(hopeful)))
     chosen = settings.n_starts is not None or settings.start is not None
     best = distinct(runs, FINE) if chosen else _improve(field, runs, disagreement, margin, budget)
     return [run for run in best if run.loss <= margin * best[0].loss]
+
+
+def _disagreement(runs: list[Run]) -> float:
+    losses = [run.loss + (1e-6 * run.cloud.total or 1.0) for run in runs]
+    return max(losses) / min(losses) - 1
 
 
 def _improve(
@@ -58,7 +74,7 @@ def _improve(
     """Perturb the best runs until that stops helping, or the budget is spent."""
     settings, cloud, best = field.settings, field.cloud, distinct(runs, FINE)
     # Starts can all agree on leaving an archetype idle inside the hull of the others.
-    crowded = _dependent(best[0].archetypes)
+    crowded = _dependent(field.points(best[0]))
     confirmed = sum(run.loss <= best[0].loss * (1 + _ROUGH) for run in runs) > len(runs) / 2
     # These trials are made even beyond the budget, which is slight on small data.
     owed = 12 if crowded else 4 if disagreement > 0.02 and not confirmed else 0
@@ -67,13 +83,13 @@ def _improve(
     left, generation = budget * (1 + 10 * min(disagreement, 0.1)), runs
     trials = failures = 0
     while failures + _GENERATION <= patience:
-        cost = sum(_PER_RUN + run.n_iter * cloud.work(settings.k) for run in generation)
+        cost = sum(_PER_RUN + run.n_iter * settings.work(cloud) for run in generation)
         left -= cost
         done = best[0].loss <= max(settings.enough, 1e-9) * cloud.total
         if done or (left < cost and (trials >= owed or cost > _COSTLY)) or settings.watch.expired():
             break
         record, numbers = best[0].loss, range(trials, trials + _GENERATION)
-        generation = parallel_map(partial(field.perturb, best, margin), numbers)
+        generation = field.each(partial(field.perturb, best, margin), numbers)
         best = distinct(best + generation, min(0.02 * disagreement + FINE, 5e-3))[:20]
         improved = best[0].loss < record * (1 - min(0.05 * disagreement + 1e-3, 5e-3))
         trials, failures = trials + _GENERATION, 0 if improved else failures + _GENERATION
@@ -108,9 +124,22 @@ class _Field:
 
     settings: Settings
     cloud: Cloud
+    proxy: Cloud
     rows: Candidates
 
-    def launch(self, number: int) -> Run | None:
+    def each(self, make: Callable[[int], Run | None], numbers: range) -> list[Run]:
+        threaded = self.proxy is self.cloud or self.settings.work(self.cloud) > _WORTH_THREADS
+        made = parallel_map(make, numbers) if threaded else map(make, numbers)
+        return [run for run in made if run is not None]
+
+    def launch_all(self, numbers: range) -> list[Run]:
+        return self.each(self._launch, numbers)
+
+    def points(self, run: Run) -> Matrix:
+        """A run's archetypes in the proxy's coordinates."""
+        return run.archetypes if self.proxy is self.cloud else self.proxy.locate(run.mixtures())
+
+    def _launch(self, number: int) -> Run | None:
         settings = self.settings
         if number and settings.watch.expired():
             return None
@@ -118,19 +147,22 @@ class _Field:
         usual = furthest_first if number % 4 == 1 else kmeans_plus_plus
         start = settings.start or (random_rows if number >= 4 and number % 4 != 1 else usual)
         rng = np.random.default_rng([settings.seed, number])
-        return self._run(begin(start, self.cloud, self.rows, settings.k, rng), FINE)
+        mixtures = begin(start, self.proxy, self.rows, settings.k, rng)
+        if self.proxy is not self.cloud:
+            mixtures = settings.advance_roughly(Descent(self.proxy, mixtures), 1e-2).mixtures()
+        return self._run(mixtures, FINE if self.proxy is self.cloud else _ROUGH)
 
     def perturb(self, best: list[Run], margin: float, number: int) -> Run:
         """Change one of the best runs, in the way whose turn it is, and let it settle."""
         k, rng = self.settings.k, np.random.default_rng([self.settings.seed, number, 1])
         parent = best[min(int(rng.geometric(0.4)), len(best)) - 1]
-        mixtures, points = parent.mixtures(), parent.archetypes
+        mixtures, points = parent.mixtures(), self.points(parent)
         if number % 4 == 0:  # Swap any archetype for a row that is badly fitted and far out.
             grown = self._grown(mixtures, points, 1, rng, far=True)
             start = grown[np.delete(np.arange(k + 1), rng.integers(k))]
         elif number % 4 == 1:  # Let k + 1 settle, and drop the one that is missed least.
             wider = self._run(self._grown(mixtures, points, 1, rng, far=False), 1e-2)
-            Z, suspects = wider.archetypes, np.argsort(worth_of_each(wider)[:k], kind="stable")[:3]
+            Z, suspects = self.points(wider), np.argsort(worth_of_each(wider)[:k], kind="stable")[:3]
             without = [self._misfit(np.delete(Z, j, 0)) @ self.rows.weights for j in suspects]
             leaving = suspects[first_least(np.array(without))]
             start = wider.mixtures()[np.delete(np.arange(k + 1), leaving)]
@@ -150,7 +182,7 @@ class _Field:
         outlying = rows.lengths / rows.lengths.max() if far else 1.0
         for _ in range(count):
             added.append(rows.draw(self._misfit(points) * outlying, added, rng))
-            points = np.vstack([points, rows.points[added[-1]] + self.cloud.centre])
+            points = np.vstack([points, rows.points[added[-1]] + self.proxy.centre])
         return mixtures + Mixtures.of_rows(rows.numbers[added])
 
     def _run(self, start: Mixtures, tol: float) -> Run:
@@ -158,4 +190,4 @@ class _Field:
 
     def _misfit(self, archetypes: Matrix) -> Vector:
         block = Block(self.rows.points, self.rows.weights)
-        return Polytope.of(archetypes - self.cloud.centre).project(block).losses
+        return Polytope.of(archetypes - self.proxy.centre).project(block).losses

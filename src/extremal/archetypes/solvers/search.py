@@ -1,5 +1,6 @@
 """A whole fit: race many starts on a small sample, then refine the best on ever more rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,7 @@ from ...core.types import Matrix
 from ..reductions.revision import Revision
 from .cloud import Cloud
 from .descent import Descent
-from .levels import Level, calibrated, carry, in_principal_axes, in_span, sample_levels
+from .levels import calibrated, carry, in_principal_axes, in_span, sample_levels
 from .mixtures import Mixtures
 from .pooled import nearest_in_hull
 from .race import FINE, distinct, race
@@ -55,22 +56,51 @@ def resume(
     else:
         # Other solvers may have a loss that a change of coordinates does not keep.
         run = settings.solver(in_span(cloud) if settings.solver is Descent else cloud, start, None)
-        fit = _as_fit(settings.advance(run), cloud)
+        fit = as_fit(settings.advance(run), cloud)
     return replace(fit, mixtures=None) if settings.k == 1 and cloud.rows.is_lazy else fit
 
 
-def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
+def _search_plain(settings: Settings, levels: list[Cloud]) -> Fit:
     coarser, budget = levels[0], _budget(settings, levels)
-    first = in_span(coarser.cloud)
+    first = in_span(coarser)
     sketch = in_principal_axes(first, settings.k)
     if sketch.rows.n_columns < first.rows.n_columns:
         budget /= 2  # Small gains on a few principal axes say little about all the columns.
-    elif first is coarser.cloud and len(levels) > 1:
+    elif first is coarser and len(levels) > 1:
         # The sketch stands in for the first level, which then has nothing to add.
-        sketch, levels = calibrated(sketch, levels[:3][-1].cloud), levels[1:]
-    runs = race(settings, sketch, budget)
+        sketch, levels = calibrated(sketch, levels[:3][-1]), levels[1:]
+    run = _climb(settings, race(settings, sketch, budget), coarser, levels, budget, in_span)
+    # A sample shows little of rows that hold less of the total than a few of its own.
+    sampled = first is not run.cloud
+    overlooked = 4 * run.cloud.total / first.rows.n_rows if sampled else 0.01 * run.loss
+    return as_fit(rescue(settings, run, overlooked), levels[-1])
+
+
+def search_by_proxy(settings: Settings, cloud: Cloud, proxy_of: Callable[[Cloud], Cloud]) -> Run:
+    """The finished run of a solver with a loss of its own, which is the cloud's total at k = 1.
+
+    `proxy_of` gives a sample's rows in coordinates where squared distance resembles that loss.
+    """
+    mass, spread = float(cloud.weights.sum()), Cloud.around(cloud.rows, cloud.centre)
+    samples = sample_levels(spread, mass, settings.k, settings.seed, np.inf)[:-1]
+    levels = [*(replace(sample, total=cloud.total) for sample in samples), cloud]
+    proxy = in_principal_axes(proxy_of(levels[0]), settings.k)
+    budget = _budget(settings, levels)
+    runs = race(settings, levels[0], budget, proxy)
+    return _climb(settings, runs, levels[0], levels, budget, lambda level: level)
+
+
+def _climb(
+    settings: Settings,
+    runs: list[Run],
+    coarser: Cloud,
+    levels: list[Cloud],
+    budget: float,
+    view: Callable[[Cloud], Cloud],
+) -> Run:
+    """Refine the best runs on the rows of `coarser` through the levels, each seen in `view`."""
     for level in levels:
-        cloud = in_span(level.cloud)
+        cloud = view(level)
         affordable = int(budget / _RACE_PASSES / cloud.work(settings.k))
         runs = [
             run
@@ -82,9 +112,7 @@ def _search_plain(settings: Settings, levels: list[Level]) -> Fit:
             runs = _shortlist(settings, runs, level is levels[-1])
         runs = distinct(parallel_map(_on_level(settings, level, levels).advance, runs), FINE)
         coarser = level
-    # A sample shows little of rows that hold less of the total than a few of its own.
-    overlooked = 4 * cloud.total / first.rows.n_rows if first is not cloud else 0.01 * runs[0].loss
-    return _as_fit(rescue(settings, runs[0], overlooked), levels[-1].cloud)
+    return runs[0]
 
 
 def _shortlist(settings: Settings, runs: list[Run], last: bool) -> list[Run]:
@@ -94,10 +122,10 @@ def _shortlist(settings: Settings, runs: list[Run], last: bool) -> list[Run]:
     return [run for run in runs[:2] if run.loss <= (1 + doubt) * runs[0].loss]
 
 
-def _search_revised(settings: Settings, levels: list[Level], revision: Revision) -> Fit:
+def _search_revised(settings: Settings, levels: list[Cloud], revision: Revision) -> Fit:
     run: Run | None = None
     for coarser, level in zip([levels[0], *levels], levels, strict=False):
-        cloud = screened = revision.screened(level.cloud)
+        cloud = screened = revision.screened(level)
         if not revision.has_gaps:
             cloud = in_span(screened)
         if run is None:
@@ -118,18 +146,18 @@ def _search_revised(settings: Settings, levels: list[Level], revision: Revision)
     return fit if cloud is screened else replace(fit, archetypes=screened.locate(start))
 
 
-def _budget(settings: Settings, levels: list[Level]) -> float:
+def _budget(settings: Settings, levels: list[Cloud]) -> float:
     """The work that a race may take: that of so many passes over all the data, within bounds."""
-    return min(max(_RACE_PASSES * levels[-1].cloud.work(settings.k), 2e7), 1e10)
+    return min(max(_RACE_PASSES * levels[-1].work(settings.k), 2e7), 1e10)
 
 
-def _on_level(settings: Settings, level: Level, levels: list[Level]) -> Settings:
+def _on_level(settings: Settings, level: Cloud, levels: list[Cloud]) -> Settings:
     if level is levels[-1] or settings.tol is not None:
         return settings
     return replace(settings, tol=_SAMPLE_TOL)
 
 
-def _as_fit(run: Run, cloud: Cloud) -> Fit:
+def as_fit(run: Run, cloud: Cloud) -> Fit:
     """The result of a run on `cloud`, or on the same rows in other coordinates."""
     mixtures, best = run.mixtures(), np.minimum.accumulate(run.losses)
     history = {"loss": best, "r2": 1 - best / (run.cloud.total or 1.0)}

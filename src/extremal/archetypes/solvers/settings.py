@@ -18,7 +18,8 @@ _POLISHING = 300
 class Settings:
     """The settings of one fit. None lets the size of the problem decide.
 
-    `enough` is the share of the total at which the loss is small enough to stop.
+    `enough` is the share of the total at which the loss is small enough to stop. `effort` is
+    how many of the engine's iterations one of the solver's costs.
     """
 
     k: int
@@ -30,12 +31,17 @@ class Settings:
     tol: float | None = None
     max_iter: int = 1000
     enough: float = 0.0
+    effort: float = 1.0
+
+    def work(self, cloud: Cloud) -> float:
+        """Roughly the cost of an iteration, in multiplications."""
+        return self.effort * cloud.work(self.k)
 
     def tolerance(self, cloud: Cloud) -> float:
         """The relative gain at which to stop: 1e-4, or less where iterations cost nothing."""
         if self.tol is not None:
             return self.tol
-        return min(max((cloud.work(self.k) / 3e8) ** 2, 1e-10), 1e-4)
+        return min(max((self.work(cloud) / 3e8) ** 2, 1e-10), 1e-4)
 
     def advance_roughly(self, run: Run, tol: float) -> Run:
         """Continue a run of a race to `tol`, or to the user's tolerance if that is looser."""

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.jit import kernel
+from ...core.jit import helper, kernel
 from ...core.rows import Block
 from ...core.types import Matrix, Vector
-from ..kernels.projection import project_row
+from ..kernels.packed import dot
+from ..kernels.projection import project_rows
 from .hull_step import Quadratic
 from .newton import Survey
 
@@ -26,7 +27,9 @@ class Angle:
     ) -> Survey:
         G, C = Z @ Z.T, np.ascontiguousarray(block.values @ Z.T)
         lengths, losses = np.empty(len(S)), np.empty(len(S))
-        _place(G, C, S, slack is not None, bool(slack), lengths, losses)
+        if slack is not None:
+            _place(G, C, S, slack > 0)
+        _measure(G, C, S, lengths, losses)
         U = S * lengths[:, None]
         slopes = 2 * lengths[:, None] * (U @ G - C) if slack is None else C[:0]
         if not modelled:
@@ -39,52 +42,57 @@ class Angle:
 
 
 @kernel
-def _place(
-    G: Matrix, C: Matrix, S: Matrix, move: bool, warm: bool, lengths: Vector, losses: Vector
-) -> None:
-    """Write each row's best a and its loss, after moving its s to the best, if asked to.
+def _place(G: Matrix, C: Matrix, S: Matrix, warm: bool) -> None:
+    """Move each row's s to the best.
 
     The best a·s is the projection of x or −x on the archetypes' cone. That is searched as the
     hull of the origin and of archetypes stretched so far that it holds every projection.
     """
-    k = len(G)
-    factor, scratch = np.empty((k + 2, k + 2)), np.empty((2, k + 2))
-    order, support = np.empty(k + 2, np.uint32), np.zeros(k + 1, np.bool_)
-    wide, c, u = np.zeros((k + 1, k + 1)), np.zeros(k + 1), np.empty(k + 1)
-    project_row(G, c[:k], support[:k], u[:k], factor, order, scratch)
-    nearest = 0.0  # The squared distance of the archetypes' hull from the origin.
-    for a in range(k):
-        for b in range(k):
-            nearest += u[a] * G[a, b] * u[b]
-    stretch = 1.5 / np.sqrt(max(nearest, _LONGEST_STRETCH**-2))
+    n, k = S.shape
+    centre = np.empty((1, k))
+    project_rows(G, np.zeros((1, k)), np.zeros((1, k), np.bool_), centre)
+    stretch = 1.5 / np.sqrt(max(_square(G, centre[0]), _LONGEST_STRETCH**-2))
+    wide = np.zeros((k + 1, k + 1))
     for a in range(k):
         for b in range(k):
             wide[a + 1, b + 1] = stretch * stretch * G[a, b]
 
-    for i in range(len(S)):
-        best = -1.0
-        for sign in (1.0, -1.0):
-            largest = 0.0
+    best, rows = np.zeros(n), np.empty(n, np.int64)
+    c, u, supports = np.zeros((n, k + 1)), np.empty((n, k + 1)), np.empty((n, k + 1), np.bool_)
+    for sign in (1.0, -1.0):
+        m = 0
+        for i in range(n):
+            rows[m], supports[m, 0], largest = i, warm, 0.0
             for j in range(k):
-                c[j + 1], support[j + 1] = sign * stretch * C[i, j], warm and S[i, j] > 0
-                largest = max(largest, c[j + 1])
-            if not move or largest <= max(best, 0.0):  # It bounds what this sign can explain.
-                continue
-            support[0] = True
-            project_row(wide, c, support, u, factor, order, scratch)
-            explained = total = 0.0
-            for j in range(k):
-                explained += u[j + 1] * c[j + 1]
-                total += u[j + 1]
-            if explained > best + 1e-13 and total > 0:
-                best = explained
+                c[m, j + 1], supports[m, j + 1] = sign * stretch * C[i, j], warm and S[i, j] > 0
+                largest = max(largest, c[m, j + 1])
+            m += largest > best[i]  # It bounds what this sign can explain.
+        project_rows(wide, c[:m], supports[:m], u[:m])
+        for place in range(m):
+            i, explained, total = rows[place], 0.0, 0.0
+            for j in range(1, k + 1):
+                explained += u[place, j] * c[place, j]
+                total += u[place, j]
+            if total > 0 and (best[i] == 0 or explained > best[i] + 1e-13):
+                best[i] = explained
                 for j in range(k):
-                    S[i, j] = u[j + 1] / total
-        product = square = 0.0
-        for a in range(k):
-            product += S[i, a] * C[i, a]
-            for b in range(k):
-                square += S[i, a] * G[a, b] * S[i, b]
-        lengths[i] = product / max(square, 1e-300)
+                    S[i, j] = u[place, j + 1] / total
+
+
+@kernel
+def _measure(G: Matrix, C: Matrix, S: Matrix, lengths: Vector, losses: Vector) -> None:
+    """Write each row's best a, and its loss."""
+    for i in range(len(S)):
+        product = dot(S[i], C[i])
+        lengths[i] = product / max(_square(G, S[i]), 1e-300)
         loss = 1 - lengths[i] * product
         losses[i] = loss if loss > 1e-14 else 0.0
+
+
+@helper
+def _square(G: Matrix, s: Vector) -> float:
+    total = 0.0
+    for a in range(len(s)):
+        if s[a] > 0:
+            total += s[a] * dot(G[a], s)
+    return total

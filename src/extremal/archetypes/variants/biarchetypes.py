@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,31 +12,28 @@ from ...core.columns import describe_columns, measure_columns
 from ...core.holding import hold, require_held
 from ...core.inputs import Data
 from ...core.parameters import check_count, is_auto
-from ...core.rows import Block, LocalRows, Rows, as_values
+from ...core.rows import Block, LocalRows, Rows
 from ...core.text import Summary
 from ...core.types import Indices, Matrix, Seed, Vector
 from ...core.watch import Verbose, Watch
 from ..iterative import given_starts, read_settings
-from ..kernels.packed import squared_distances
+from ..kernels.packed import pack, squared_distances
 from ..model import ArchetypeModel
 from ..prepared import Prepared
 from ..reductions.coordinates import Coordinates, choose_coordinates
 from ..solvers.cloud import Cloud
-from ..solvers.levels import Level, in_principal_axes
+from ..solvers.descent import Descent
 from ..solvers.mixtures import Mixtures
 from ..solvers.pooled import nearest_in_hull
 from ..solvers.projection import Polytope
 from ..solvers.run import Run
-from ..solvers.search import resume
+from ..solvers.search import as_fit, search_by_proxy
 from ..solvers.settings import Fit, Settings
-from ..solvers.starts import Candidates, begin, furthest_sum, kmeans_plus_plus
+from ..solvers.starts import Candidates, begin, furthest_first, kmeans_plus_plus
 from .hull_step import mix
-from .momentum import spread_out
-from .smooth import scale_rows
-from .staging import CostlySettings, best_start, levels_of
-from .two_sided import TwoSidedRun
+from .momentum import EFFORT, spread_out
+from .two_sided import TwoSidedRun, improve_both, row_statistics, whiten
 
-_STARTS = 6
 # A fit is a mirror image if permuting Z changes it by less than this share of its variance.
 _ASYMMETRY = 0.1
 # The R² that is given up for archetypes that resemble their rows: noise can favour a mirror image.
@@ -150,9 +148,10 @@ class Biarchetypes(ArchetypeModel):
                 f"Cannot find n_column_archetypes={c} in {p} feature(s). Set it to {p} or fewer."
             )
         cloud = replace(prepared.cloud, rows=hold(prepared.cloud.rows))
+        settings = replace(settings, solver=partial(_launch, c, settings), effort=EFFORT)
         starts = given_starts(self, prepared, settings) if start is None else [start]
-        runs = [_from_rows(settings, cloud, c, start) for start in starts]
-        fits = [_unmirrored(settings, run) for run in runs or [_explore(settings, cloud, c)]]
+        runs = [settings.advance(_from_rows(settings, cloud, start)) for start in starts]
+        fits = [_unmirrored(settings, r) for r in runs or [search_by_proxy(settings, cloud, _own_mean)]]
         return min(fits, key=lambda fit: float(fit.history["loss"][-1]))
 
     def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
@@ -187,70 +186,52 @@ class TwoSidedFit(Fit):
     column_coefficients: Matrix
 
 
-def _explore(settings: Settings, cloud: Cloud, c: int) -> TwoSidedRun:
-    """Race random starts on samples, and return a run on all rows that continues the best."""
-    levels = levels_of(settings, cloud)
-    first = levels[0].cloud
-    mean = measure_columns(first.rows).mean
-    sketch = in_principal_axes(Cloud.around(first.rows, mean), settings.k)
-    rows, columns = Candidates.of(sketch), _columns_of(first, c)
-
-    def enter(number: int) -> Run:
-        rng = np.random.default_rng([settings.seed, number])
-        choose = furthest_sum if number % 3 == 0 else kmeans_plus_plus
-        start = begin(settings.start or choose, sketch, rows, settings.k, rng)
-        return _with_columns(first, start, columns, np.asarray(choose(columns, c, rng)))
-
-    count = settings.n_starts or _STARTS
-    start, run = best_start(settings, levels, count, enter, _continue)
-    return _continue(levels[-1], start, run)
+def _own_mean(sample: Cloud) -> Cloud:
+    return Cloud.around(sample.rows, sample.weights @ sample.rows.matrix / sample.weights.sum())
 
 
-def _from_rows(settings: Settings, cloud: Cloud, c: int, start: Mixtures | Matrix) -> TwoSidedRun:
-    """A run from given row archetypes, and the columns in which those differ most."""
+def _from_rows(settings: Settings, cloud: Cloud, start: Mixtures | Matrix) -> Run:
     if not isinstance(start, Mixtures):
         start = nearest_in_hull(cloud, start - cloud.centre).mixtures()
-    profiles = cloud.locate(start).T
-    profiles = profiles - profiles.mean(axis=0)
-    columns = Candidates(np.arange(len(profiles)), profiles, np.ones(len(profiles)))
-    chosen = furthest_sum(columns, c, np.random.default_rng(0))
-    return _with_columns(cloud, start, columns, np.asarray(chosen))
+    return settings.solver(cloud, start, None)
 
 
-def _columns_of(cloud: Cloud, c: int) -> Candidates:
-    """The columns of a small cloud, as points from which starts are chosen."""
-    columns = as_values(scale_rows(cloud.rows.matrix, np.sqrt(cloud.weights)).T)
-    transposed, centre = LocalRows(columns), np.asarray(columns.mean(axis=0))
-    return Candidates.of(in_principal_axes(Cloud.around(transposed, centre), c))
-
-
-def _with_columns(
-    cloud: Cloud, start: Mixtures, columns: Candidates, chosen: Indices
+def _launch(
+    c: int, settings: Settings, cloud: Cloud, start: Mixtures, after: Run | None
 ) -> TwoSidedRun:
-    C = spread_out(Mixtures.of_rows(chosen), len(columns.points))
-    T = Polytope.of(columns.points[chosen]).project(Block(columns.points, columns.weights))
-    return TwoSidedRun(cloud, start, C, T.compositions)
+    """A run from row archetypes, and the column archetypes of `after` or else fresh ones."""
+    B = spread_out(start, cloud.rows.n_rows)
+    if isinstance(after, TwoSidedRun):
+        return TwoSidedRun(cloud, B, after.point[1], after.findings.T)
+    # The row archetypes see each column as k numbers, whose own archetypes are the start.
+    level = cloud.centre[0]
+    SS, SX = row_statistics(cloud, cloud.rows.fork(), mix(B, cloud.rows.matrix) - level)
+    profiles = whiten(SS, np.ascontiguousarray(SX.T))[1]
+    columns = Cloud.around(LocalRows(profiles), profiles.mean(axis=0))
+    rng = np.random.default_rng([settings.seed, *start.rows[:, 0].tolist()])
+    choose = furthest_first if rng.random() < 0.5 else kmeans_plus_plus
+    first = Descent(columns, begin(choose, columns, Candidates.of(columns), c, rng))
+    C = spread_out(settings.advance_roughly(first, 1e-2).mixtures(), len(profiles))
+    T = Polytope.of(first.archetypes).project(Block(profiles, columns.weights)).compositions
+    improve_both(pack(cloud.rows.matrix), level, cloud.eligible, B, C, SS, T.T @ T, SX @ T)
+    return TwoSidedRun(cloud, B, C, T)
 
 
-def _continue(level: Level, start: Mixtures, after: Run | None) -> TwoSidedRun:
-    assert isinstance(after, TwoSidedRun)
-    return TwoSidedRun(level.cloud, start, after.point[1], after.findings.T)
-
-
-def _unmirrored(settings: Settings, run: TwoSidedRun) -> TwoSidedFit:
-    """Finish a run, such that each archetype is made of the rows or columns that resemble it.
+def _unmirrored(settings: Settings, run: Run) -> TwoSidedFit:
+    """A finished run, such that each archetype is made of the rows or columns that resemble it.
 
     Where the data have a symmetry, B and C can be permuted together and give the same Z.
     """
-    fit, (B, C, _), T = _finish(settings, run), run.point, run.findings.T
+    assert isinstance(run, TwoSidedRun)
+    fit, (B, C, _), T = _as_fit(run), run.point, run.findings.T
     Z, rows = fit.biarchetypes, _matching(fit.archetypes, mix(B, run.cloud.rows.matrix))
     columns = _matching(Z.T, C @ fit.archetypes.T)
     permuted = (np.diff(rows) < 0).any() and (np.diff(columns) < 0).any()
     if not (permuted and np.mean((Z[np.ix_(rows, columns)] - Z) ** 2) < _ASYMMETRY * Z.var()):
         return fit
-    rival = TwoSidedRun(run.cloud, Mixtures.of_matrix(B[rows]), C[columns], T)
-    matched = _finish(settings, rival)
-    return matched if rival.loss <= run.loss + _MIRROR_COST * run.cloud.total else fit
+    rival = TwoSidedRun(run.cloud, B[rows], C[columns], T)
+    settings.advance(rival)
+    return _as_fit(rival) if rival.loss <= run.loss + _MIRROR_COST * run.cloud.total else fit
 
 
 def _matching(points: Matrix, partners: Matrix) -> Indices:
@@ -263,12 +244,9 @@ def _matching(points: Matrix, partners: Matrix) -> Indices:
     return np.asarray(linear_sum_assignment(distances)[1])
 
 
-def _finish(settings: Settings, run: TwoSidedRun) -> TwoSidedFit:
-    # `resume` would replace a run of one row archetype by the mean, which ignores the columns.
-    settings = replace(CostlySettings(**vars(settings)), k=2, solver=lambda *_: run)
-    fit = resume(settings, run.cloud, run.mixtures())
+def _as_fit(run: TwoSidedRun) -> TwoSidedFit:
     return TwoSidedFit(
-        **vars(fit),
+        **vars(as_fit(run, run.cloud)),
         biarchetypes=run.biarchetypes,
         column_compositions=run.findings.T,
         column_coefficients=run.point[1],

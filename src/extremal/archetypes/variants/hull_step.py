@@ -50,12 +50,13 @@ def improve_mixtures(
 def mix(B: Matrix, atoms: Values) -> Matrix:
     """B @ atoms, for coefficients that are mostly 0."""
     Z = np.zeros((len(B), atoms.shape[1]))
-    _mix(B, pack(atoms), Z)
+    add_mixtures(B, pack(atoms), Z)
     return Z
 
 
 @kernel
-def _mix(B: Matrix, atoms: Packed, Z: Matrix) -> None:
+def add_mixtures(B: Matrix, atoms: Packed, Z: Matrix) -> None:
+    """Add B @ atoms to Z."""
     for j in range(len(B)):
         for i in range(B.shape[1]):
             if B[j, i] > 0:

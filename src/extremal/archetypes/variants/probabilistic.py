@@ -14,13 +14,14 @@ from ...core.rows import Block, Rows, dense, locate_cells, stored_cells, with_ce
 from ...core.types import Indices, Matrix, Seed, TableLike, Values, Vector
 from ...core.watch import Verbose, Watch
 from ..iterative import read_settings
+from ..kernels.likelihood import FAMILIES
 from ..prepared import Prepared
 from ..solvers.cloud import Cloud
 from ..solvers.gradient import ProjectedGradient
 from ..solvers.mixtures import Mixtures
 from ..solvers.projection import Projector
 from ..solvers.settings import Fit
-from .deviance import FAMILIES, Deviance
+from .deviance import Deviance
 from .newton import LossProjector
 from .smooth import (
     Problem,

@@ -17,19 +17,14 @@ from ..prepared import Chart, Prepared
 from ..reductions.coordinates import Coordinates
 from ..solvers.cloud import Cloud
 from ..solvers.gradient import GradientRun, ProjectedGradient
-from ..solvers.levels import Level
 from ..solvers.mixtures import Mixtures
-from ..solvers.pooled import nearest_in_hull
 from ..solvers.run import Run
-from ..solvers.search import resume, search
+from ..solvers.search import as_fit, resume, search_by_proxy
 from ..solvers.settings import Fit, Settings
 from .hull_step import mix
-from .momentum import spread_out
+from .momentum import EFFORT, spread_out
 from .newton import NewtonRun, RowLoss, Sliced
-from .staging import CostlySettings, best_start, levels_of
 
-# The automatic number of starts; but two are enough if their losses differ by less than this.
-_STARTS, _AGREEMENT = 4, 1e-3
 # Projected gradient cannot leave the edge of a likelihood's domain, so it starts this far in.
 _INWARDS = 0.1
 
@@ -60,7 +55,7 @@ class SmoothModel(ArchetypeModel):
             mixtures = Mixtures.of_matrix(problem.single[None])
             return Fit(mix(problem.single[None], problem.cloud.rows.matrix), mixtures)
         starts = given_starts(self, prepared, settings) if start is None else [start]
-        fits = [problem.finish(settings, start) for start in starts or [problem.explore(settings)]]
+        fits = [problem.finish(settings, start) for start in starts] or [problem.search(settings)]
         return min(fits, key=lambda fit: float(fit.history["loss"][-1]))
 
 
@@ -82,46 +77,35 @@ class Problem:
     single: Vector
     factors: Vector
 
-    def explore(self, settings: Settings) -> Mixtures:
-        """A good start on all rows. Least-squares fits, which cost little, enter the race."""
-        levels = levels_of(settings, self.cloud)
-        first = levels[0].cloud
-        rows = LocalRows(scale_columns(first.rows.matrix, self.factors), first.weights)
-        proxy, mass = Cloud.around(rows, first.centre * self.factors), float(first.weights.sum())
-
-        def begin(number: int) -> Run:
-            seed = settings.seed + 7919 * number
-            plain = Settings(settings.k, settings.watch, seed, settings.start, 2, tol=1e-2)
-            start = search(plain, proxy, mass).mixtures
-            assert start is not None
-            return self._launch(settings, levels[0], start)
-
-        def launch(level: Level, start: Mixtures, after: Run | None) -> Run:
-            return self._launch(settings, level, start)
-
-        count, agreement = (settings.n_starts, 0.0) if settings.n_starts else (_STARTS, _AGREEMENT)
-        return best_start(settings, levels, count, begin, launch, agreement=agreement)[0]
+    def search(self, settings: Settings) -> Fit:
+        """A fit from many starts."""
+        return as_fit(search_by_proxy(self._own(settings), self.cloud, self._proxy), self.cloud)
 
     def finish(self, settings: Settings, start: Mixtures | Matrix) -> Fit:
         """One run on all rows."""
         if not isinstance(start, Mixtures):
-            targets = np.where(np.isnan(start), self.cloud.centre, start) - self.cloud.centre
-            start = nearest_in_hull(self.cloud, targets).mixtures()
-        asked, settings = settings, CostlySettings(**vars(settings))
-        settings = replace(
-            settings, solver=lambda cloud, B, _: self._launch(asked, Level(cloud), B)
-        )
-        return resume(settings, self.cloud, start)
+            start = np.where(np.isnan(start), self.cloud.centre, start)
+        return resume(self._own(settings), self.cloud, start)
 
-    def _launch(self, settings: Settings, level: Level, start: Mixtures) -> Run:
-        cloud, observed = level.cloud, self.observed
-        if level.numbers is not None:
-            observed = LocalRows(observed.take(level.numbers), cloud.weights)
-        if not isinstance(settings.solver, ProjectedGradient):
-            return NewtonRun(cloud, start, self.loss, observed)
-        B = (1 - _INWARDS) * spread_out(start, cloud.rows.n_rows)
-        start = Mixtures.of_matrix(B + _INWARDS * cloud.weights / cloud.weights.sum())
-        return GradientRun(cloud, start, Sliced(self.loss, observed), settings.solver)
+    def _proxy(self, sample: Cloud) -> Cloud:
+        rows = LocalRows(scale_columns(sample.rows.matrix, self.factors), sample.weights)
+        return Cloud.around(rows, sample.centre * self.factors)
+
+    def _own(self, settings: Settings) -> Settings:
+        """The settings, with the solver that they ask for turned to this loss."""
+        tuning = settings.solver
+
+        def launch(cloud: Cloud, start: Mixtures, after: Run | None) -> Run:
+            observed = self.observed
+            if cloud.numbers is not None:
+                observed = LocalRows(observed.take(cloud.numbers), cloud.weights)
+            if not isinstance(tuning, ProjectedGradient):
+                return NewtonRun(cloud, start, self.loss, observed)
+            B = (1 - _INWARDS) * spread_out(start, cloud.rows.n_rows)
+            start = Mixtures.of_matrix(B + _INWARDS * cloud.weights / cloud.weights.sum())
+            return GradientRun(cloud, start, Sliced(self.loss, observed), tuning)
+
+        return replace(settings, solver=launch, effort=EFFORT)
 
 
 def prepare_smooth(data: Data, columns: Columns, chart: Chart, centre: Vector) -> Prepared:

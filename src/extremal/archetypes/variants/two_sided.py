@@ -9,35 +9,40 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.jit import kernel
-from ...core.rows import Block
+from ...core.rows import Block, Rows
 from ...core.types import Mask, Matrix, Vector
-from ..kernels.packed import Packed, dot, pack, row_add
+from ..kernels.iteration import take_aim
+from ..kernels.packed import Packed, dot, pack, row_dot
 from ..kernels.projection import project_rows
+from ..kernels.sweep import Aim, sweep
 from ..solvers.cloud import Cloud
-from ..solvers.mixtures import Mixtures
 from ..solvers.projection import cached_supports
-from .hull_step import Quadratic, improve_in_place, mix
-from .momentum import MomentumRun, Point, spread_out
+from .hull_step import Quadratic, add_mixtures, improve_in_place, mix
+from .momentum import MomentumRun, Point
+
+# The cache holds a line from each of so many rows.
+_CHUNK_ROWS = 256
 
 
 class Sides(NamedTuple):
-    """Z, the best T for the best S, and the products SᵀWS and SᵀWXT."""
+    """Z, the best T for the best S, and the products SᵀWS, TᵀT and SᵀWXT."""
 
     Z: Matrix
     T: Matrix
     SS: Matrix
+    TT: Matrix
     SXT: Matrix
 
 
 class TwoSidedRun(MomentumRun[Sides]):
-    """A run from mixtures of rows, and coefficients C and compositions T of the columns.
+    """A run from coefficients B and C, and compositions T of the columns.
 
     The cloud's centre is one number repeated. Subtracting that from every cell does not change
     the problem.
     """
 
-    def __init__(self, cloud: Cloud, start: Mixtures, C: Matrix, T: Matrix) -> None:
-        super().__init__(cloud, (spread_out(start, cloud.rows.n_rows), C, T))
+    def __init__(self, cloud: Cloud, B: Matrix, C: Matrix, T: Matrix) -> None:
+        super().__init__(cloud, (B, C, T))
         self._rows, self._level = cloud.rows.fork(), float(cloud.centre[0])
         self._packed = pack(cloud.rows.matrix)
         self._total = Cloud.around(cloud.rows, cloud.centre).total
@@ -55,103 +60,98 @@ class TwoSidedRun(MomentumRun[Sides]):
     def _assess(self, point: Point, tol: float) -> tuple[float, Sides]:
         B, C, T = point
         Z = mix(B, self.cloud.rows.matrix) @ C.T - self._level
-        SS, SX = self._rows.total(_row_statistics, Z @ T.T, self._level)
+        SS, SX = row_statistics(self.cloud, self._rows, Z @ T.T)
         G, T = Z.T @ SS @ Z, np.empty_like(T)
         project_rows(G, SX.T @ Z, self._supports, T)
-        SXT = SX @ T
-        loss = self._total - 2 * np.vdot(Z, SXT) + np.vdot(G, T.T @ T)
-        return max(float(loss), 0.0), Sides(Z, T, SS, SXT)
+        SXT, TT = SX @ T, T.T @ T
+        loss = self._total - 2 * np.vdot(Z, SXT) + np.vdot(G, TT)
+        return max(float(loss), 0.0), Sides(Z, T, SS, TT, SXT)
 
     def _propose(self) -> Point:
-        (B, C, _), (_, T, SS, SXT), X = self.point, self.findings, self.cloud.rows.matrix
-        TT, all_columns = T.T @ T, np.ones(len(T), np.bool_)
-        B = _improved(self._packed, self._level, self.cloud.eligible, B, C, SS, TT, SXT)
-        mixed = pack(mix(B, X).T)
-        C = _improved(mixed, self._level, all_columns, C, np.eye(len(B)), TT, SS, SXT.T.copy())
+        B, C = self.point[0].copy(), self.point[1].copy()
+        _, T, SS, TT, SXT = self.findings
+        improve_both(self._packed, self._level, self.cloud.eligible, B, C, SS, TT, SXT)
         return B, C, T
 
     def _grams(self) -> Matrix:
-        Z = self.archetypes
-        return np.array([self.findings.SS, Z @ Z.T])
+        Z, _, SS, TT, _ = self.findings
+        return np.array([SS, Z @ TT @ Z.T])
 
 
-def _row_statistics(block: Block, archetypes: Matrix, level: float) -> tuple[Matrix, Matrix]:
-    supports = cached_supports(block, len(archetypes))
-    return _place_rows(pack(block.values), block.weights, archetypes, level, supports)
+def row_statistics(cloud: Cloud, rows: Rows, Y: Matrix) -> tuple[Matrix, Matrix]:
+    """SᵀWS and SᵀWX for the best S. The archetypes Y and X are measured from the centre."""
+    aim = Aim.empty(*Y.shape)
+    take_aim(aim, cloud.centre, Y, Y, Y, 1.0)
+    SS, SX = rows.total(_statistics, aim)
+    return SS, SX - cloud.centre[0] * SS.sum(axis=1, keepdims=True)
+
+
+def _statistics(block: Block, aim: Aim) -> tuple[Matrix, Matrix]:
+    supports, nobody = cached_supports(block, len(aim.gram)), np.zeros(len(block), np.bool_)
+    return sweep(pack(block.values), block.weights.copy(), nobody, aim, supports, 1)[:2]
 
 
 @kernel
-def _products(X: Packed, n: int, Y: Matrix, level: float) -> Matrix:
-    """(X − level) Yᵀ."""
-    k, p = Y.shape
-    products, columns, offsets = np.zeros((n, k)), np.empty((p, k)), np.zeros(k)
-    for j in range(k):
-        for f in range(p):
-            columns[f, j] = Y[j, f]
-            offsets[j] += level * Y[j, f]
+def improve_both(X: Packed, level: float, eligible: Mask, B: Matrix, C: Matrix, SS: Matrix, TT: Matrix, SXT: Matrix) -> None:
+    """Improve B and then C, for fixed compositions."""
+    (k, n), p = B.shape, C.shape[1]
+    _improve(X, _mixed_columns(X, n, C), level, eligible, B, SS, TT, SXT)
+    mixed = np.zeros((k, p))
+    add_mixtures(B, X, mixed)
+    _improve(X, mixed, level, np.ones(p, np.bool_), C, TT, SS, _transposed(SXT))
+
+
+@kernel
+def _mixed_columns(X: Packed, n: int, C: Matrix) -> Matrix:
+    """CXᵀ, for coefficients that are mostly 0."""
+    mixed = np.zeros((len(C), n))
     if len(X.pointers):
-        for i in range(n):
-            for cell in range(X.pointers[i], X.pointers[i + 1]):
-                for j in range(k):
-                    products[i, j] += X.cells[cell] * columns[X.columns[cell], j]
-    else:
-        np.dot(X.dense, columns, products)
-    for i in range(n):
-        for j in range(k):
-            products[i, j] -= offsets[j]
-    return products
+        for j in range(len(C)):
+            for i in range(n):
+                mixed[j, i] = row_dot(X, i, C[j])
+        return mixed
+    for first in range(0, n, _CHUNK_ROWS):
+        for j in range(len(C)):
+            for f in range(C.shape[1]):
+                if C[j, f] > 0:
+                    for i in range(first, min(first + _CHUNK_ROWS, n)):
+                        mixed[j, i] += C[j, f] * X.dense[i, f]
+    return mixed
 
 
 @kernel
-def _place_rows(
-    X: Packed, weights: Vector, Y: Matrix, level: float, supports: Mask
-) -> tuple[Matrix, Matrix]:
-    """Project the rows less `level` on the archetypes Y, and return SᵀWS and SᵀW(X − level)."""
-    n, (k, p) = len(weights), Y.shape
-    S, G, SS, SX = np.empty((n, k)), np.empty((k, k)), np.zeros((k, k)), np.zeros((k, p))
-    for a in range(k):
-        for b in range(k):
-            G[a, b] = dot(Y[a], Y[b])
-    project_rows(G, _products(X, n, Y, level), supports, S)
-    for i in range(n):
-        for a in range(k):
-            share = weights[i] * S[i, a]
-            if share > 0:
-                row_add(X, i, share, SX[a])
-                for b in range(k):
-                    SS[a, b] += share * S[i, b]
-    for a in range(k):
-        for b in range(k):
-            for f in range(p):
-                SX[a, f] -= level * SS[a, b]
-    return SS, SX
-
-
-def _improved(
-    X: Packed,
-    level: float,
-    eligible: Mask,
-    B: Matrix,
-    C: Matrix,
-    own: Matrix,
-    other: Matrix,
-    cross: Matrix,
-) -> Matrix:
-    """Better B for the loss ⟨Z, own·Z·other − 2·cross⟩ of Z = B (X − level) Cᵀ.
+def _improve(
+    X: Packed, A: Matrix, level: float, eligible: Mask, B: Matrix, own: Matrix, other: Matrix, cross: Matrix
+) -> None:
+    """Improve B for the loss ⟨Z, own·Z·other − 2·cross⟩ of Z = B (A − level)ᵀ.
 
     With other = LLᵀ, that is a sum of squares in the cells of ZL.
     """
-    L, targets = _whiten(other, cross)
-    atoms = _products(X, len(eligible), L.T @ C, level)
-    Z, improved = B @ atoms, B.copy()
-    gradient = own @ Z - targets
-    model = Quadratic(gradient, own.diagonal().repeat(len(L)).reshape(Z.shape), own)
-    improve_in_place(pack(atoms), eligible, gradient @ atoms.T, improved, Z, model, False)
-    return improved
+    L, targets = whiten(other, cross)
+    for a in range(len(A)):
+        for i in range(A.shape[1]):
+            A[a, i] -= level
+    atoms = np.dot(A.T, L)
+    Z = np.dot(B, atoms)
+    gradient, curvature = np.dot(own, Z), np.empty(Z.shape)
+    for j in range(len(Z)):
+        for a in range(len(L)):
+            gradient[j, a], curvature[j, a] = gradient[j, a] - targets[j, a], own[j, j]
+    model = Quadratic(gradient, curvature, own)
+    improve_in_place(Packed(atoms, X.cells[:0], X.columns[:0], X.pointers[:0]), eligible, np.dot(gradient, atoms.T), B, Z, model, False)
 
 
 @kernel
-def _whiten(G: Matrix, Y: Matrix) -> tuple[Matrix, Matrix]:
+def _transposed(A: Matrix) -> Matrix:
+    turned = np.empty((A.shape[1], len(A)))
+    for a in range(len(A)):
+        for b in range(A.shape[1]):
+            turned[b, a] = A[a, b]
+    return turned
+
+
+@kernel
+def whiten(G: Matrix, Y: Matrix) -> tuple[Matrix, Matrix]:
     """The Cholesky factor L of G, which may be singular, and YL⁻ᵀ."""
     L, solved, size = np.zeros(G.shape), np.empty(Y.shape), 0.0
     for a in range(len(G)):
