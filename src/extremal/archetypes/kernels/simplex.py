@@ -115,6 +115,34 @@ def nearest_corner(G: Matrix, c: Vector, size: int) -> int:
 
 
 @helper
+def _gradient(G: Matrix, c: Vector, order: Order, u: Vector, m: int, size: int, out: Vector) -> None:
+    """Gs − c, four members at a time, since each sweep through `out` costs as much as theirs."""
+    for j in range(size):
+        out[j] = -c[j]
+    for a in range(0, m, 4):
+        a2, a3, a4 = min(a + 1, m - 1), min(a + 2, m - 1), min(a + 3, m - 1)
+        g1, g2, g3, g4 = G[order[a]], G[order[a2]], G[order[a3]], G[order[a4]]
+        u1, u2, u3, u4 = u[a], u[a2] * (a2 > a), u[a3] * (a3 > a2), u[a4] * (a4 > a3)
+        for j in range(size):
+            out[j] += u1 * g1[j] + u2 * g2[j] + u3 * g3[j] + u4 * g4[j]
+
+
+@helper
+def _cheapest(gradient: Vector, size: int, level: float, slack: float) -> int:
+    """The first within `slack` of the least, if that is so far below the level; else −1."""
+    most = 0
+    for j in range(size):  # The bits of positive numbers are in their order, and vectorise.
+        most = max(most, np.float64(level - gradient[j]).view(np.int64))
+    gain = np.int64(most).view(np.float64)
+    if not gain > slack:
+        return -1
+    first, bar = size, max(gain - slack, slack)
+    for j in range(size):
+        first = min(first, j if level - gradient[j] >= bar else size)
+    return first if first < size else -1
+
+
+@helper
 def solve(
     G: Matrix,
     c: Vector,
@@ -149,22 +177,15 @@ def solve(
                 break
             continue
 
-        for j in range(size):
-            gradient[j] = -c[j]
         level = scale = 0.0
         for a in range(m):
-            member, v = order[a], u[a]
-            s[member] = v
-            scale += v * (G[member, member] + abs(c[member]))
-            for j in range(size):
-                gradient[j] += v * G[member, j]
+            s[order[a]] = u[a]
+            scale += u[a] * (G[order[a], order[a]] + abs(c[order[a]]))
+        _gradient(G, c, order, u, m, size, gradient)
         for a in range(m):
             level += u[a] * gradient[order[a]]
             gradient[order[a]] = np.inf
-        entering = -1
-        for j in range(size):
-            if gradient[j] < level - SLACK * scale:
-                level, entering = gradient[j], j
+        entering = _cheapest(gradient, size, level, SLACK * scale)
         if entering < 0:
             break
         order[m] = entering
