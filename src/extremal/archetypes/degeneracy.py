@@ -23,7 +23,7 @@ def warn_of_degeneracy(model: Any, prepared: Prepared) -> None:
     if faults:
         warn(
             f"Of the {len(names)} archetypes, {'; '.join(faults)}. The data may support only "
-            f"{len(names) - len(faults)}: lower n_archetypes, or compare with archetype_path.",
+            f"{len(names) - len(faults)}: lower n_archetypes.",
             DegenerateArchetypesWarning,
         )
 

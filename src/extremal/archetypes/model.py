@@ -210,7 +210,7 @@ class ArchetypeModel(TransformerMixin, Estimator):
         """Set the fitted attributes. Returns the order in which the fit's archetypes are kept."""
         archetypes = self._in_input_units(prepared, fit)
         order = _sorted_order(archetypes)
-        working, rows = fit.archetypes[order], prepared.cloud.rows
+        working, rows = fit.archetypes[order], prepared.cloud.rows.divided(len(order))
         projector = self._projector_of(working)
         compositions, norms = rows.collect(_compositions, projector)
         if rows.is_lazy:
@@ -260,7 +260,9 @@ class ArchetypeModel(TransformerMixin, Estimator):
     def _checked(self, X: TableLike, sample_weight: Any = None) -> Rows:
         """New rows, whose cells are checked as they are read."""
         data, tags = self._read_new(X, sample_weight), self.__sklearn_tags__().input_tags
-        return data.rows.derive(_check_block, data.names, tags.allow_nan)
+        return data.rows.divided(len(self.archetypes_)).derive(
+            _check_block, data.names, tags.allow_nan
+        )
 
     def _chart_rows(self, X: TableLike, sample_weight: Any = None) -> Rows:
         rows = self._checked(X, sample_weight)

@@ -73,6 +73,11 @@ class Rows(ABC):
         """The number of stored cells; all the cells of sparse rows that have not been counted."""
         return self.n_rows * self.n_columns if self.matrix is None else int(self.matrix.size)
 
+    @property
+    def is_one_block(self) -> bool:
+        """Whether the rows are held, and so few that threads would not share them."""
+        return False
+
     @abstractmethod
     def total(self, task: Callable[..., Result], *args: Any) -> Result:
         """Run `task` on every block and `merge` the results, in the order of the rows."""
@@ -96,6 +101,10 @@ class Rows(ABC):
     @abstractmethod
     def fork(self) -> "Rows":
         """The same rows with empty caches, for a solver that must not share its warm starts."""
+
+    def divided(self, k: int) -> "Rows":
+        """The same rows, in blocks small enough for threads to share work with k centres."""
+        return self
 
     def held(self) -> "Rows":
         """The same rows in one matrix, if that takes no more memory than the input does."""
@@ -127,7 +136,13 @@ class LocalRows(Rows):
         if self.is_sparse or (source.dtype == np.float64 and source.flags.c_contiguous):
             self.matrix = as_values(source)
 
+    @property
+    def is_one_block(self) -> bool:
+        return self.matrix is not None and len(self._bounds) == 1
+
     def total(self, task: Callable[..., Result], *args: Any) -> Result:
+        if len(self._bounds) == 1:
+            return task(self._block(0), *args)
         numbers = range(len(self._bounds))
         return merge_in_waves(lambda number: task(self._block(number), *args), numbers)
 
@@ -158,6 +173,13 @@ class LocalRows(Rows):
 
     def fork(self) -> Rows:
         return self._changed(_caches=[{} for _ in self._bounds])
+
+    def divided(self, k: int) -> Rows:
+        extra = max(0, 4 * k - _ROW_OVERHEAD) * self.n_rows
+        if extra == 0 or len(self._bounds) > 4:
+            return self
+        bounds = max(self._bounds, block_bounds(self.n_rows, self._source.size + extra), key=len)
+        return self._changed(_bounds=bounds, _caches=[{} for _ in bounds])
 
     def held(self) -> Rows:
         dense_bytes = 8 * self.n_rows * self.n_columns

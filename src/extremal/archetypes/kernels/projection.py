@@ -97,10 +97,14 @@ def solve_problems(problems: Problems, size: Lanes) -> None:
         pivot_lanes(G, size, c, on, s, left, factors)
     for lane in range(WIDTH):
         if left[0, lane] > 0:
+            count = 0
             for j in range(k):
                 single[k, j], support[j] = c[j, lane], on[j, lane] > 0
-                for other in range(k):
-                    single[j, other] = G[j, other, lane]
+                count += support[j]
+                for other in range(j + 1):
+                    single[j, other] = single[other, j] = G[j, other, lane]
+            for j in range(k if count == k else 0):  # Growing from one is quicker.
+                support[j] = False
             project_row(single, single[k], support, single[k + 1], factor, order, scratch)
             for j in range(k):
                 s[j, lane], on[j, lane] = single[k + 1, j], support[j]

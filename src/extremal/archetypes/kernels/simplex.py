@@ -115,7 +115,9 @@ def nearest_corner(G: Matrix, c: Vector, size: int) -> int:
 
 
 @helper
-def _gradient(G: Matrix, c: Vector, order: Order, u: Vector, m: int, size: int, out: Vector) -> None:
+def _gradient(
+    G: Matrix, c: Vector, order: Order, u: Vector, m: int, size: int, out: Vector
+) -> None:
     """Gs − c, four members at a time, since each sweep through `out` costs as much as theirs."""
     for j in range(size):
         out[j] = -c[j]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.rows import Block, Rows, block_bounds
+from ...core.rows import Block, Rows
 from ...core.types import Mask, Matrix
 from ..kernels.iteration import CALM, LOSS, PUSH, Goal, State, iterate, step, take_aim
 from ..kernels.packed import pack
@@ -31,10 +31,7 @@ class Descent(Run):
         super().__init__(cloud)
         k, p = len(start), cloud.rows.n_columns
         self._work = cloud.work(k)
-        rows = cloud.rows
-        self._one_block = (
-            rows.matrix is not None and len(block_bounds(rows.n_rows, rows.n_cells)) == 1
-        )
+        self._one_block = cloud.rows.divided(k).is_one_block
         self._pooled = PooledPoints(cloud, start)
         self._aim = Aim.empty(k, p)
         self._gauges = np.array([np.inf, 0.5, 1.0, np.inf, 0.0])
@@ -93,7 +90,7 @@ class Descent(Run):
 
     @cached_property
     def _rows(self) -> Rows:
-        return self.cloud.rows.fork()
+        return self.cloud.rows.divided(len(self._aim.gram)).fork()
 
 
 def sweep_block(

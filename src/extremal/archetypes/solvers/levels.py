@@ -51,7 +51,9 @@ def sample_levels(cloud: Cloud, mass: float, k: int, seed: int, cap: float) -> l
         if len(sample) < 2 * k:  # Most rows have weight 0.
             break
         numbers = sample.indices if finer.numbers is None else finer.numbers[sample.indices]
-        levels.insert(0, replace(Cloud.around(sample.rows(), cloud.centre, cloud.reach), numbers=numbers))
+        levels.insert(
+            0, replace(Cloud.around(sample.rows(), cloud.centre, cloud.reach), numbers=numbers)
+        )
     return levels
 
 

@@ -4,7 +4,6 @@ Where the starts agree, they are all it takes. The more they disagree, the longe
 optima are then perturbed, by moving archetypes to badly fitted rows.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,21 +20,20 @@ from .projection import Polytope
 from .rescue import first_least, worth_of_each
 from .run import Run
 from .settings import Settings
-from .starts import Candidates, begin, furthest_first, kmeans_plus_plus, random_rows
+from .starts import Candidates, begin, furthest_first, kmeans_plus_plus, outermost, random_rows
 
 #: Tolerances: enough to tell a hopeless run, and enough to rank the others.
 _ROUGH, FINE = 2e-3, 3e-4
 # Runs are made this many at a time, whatever the number of threads.
 _GENERATION = 4
 _MOST_FAILURES = 100
+_MANY = 20
 # What starting a run costs, in the units of `Cloud.work`.
 _PER_RUN = 4e6
 # A generation of more work than this takes over a tenth of a second.
 _COSTLY = 1e9
 # With so few rows the far-reaching starts all pick the same ones, so random ones are added.
 _HANDFUL = 3e4
-# Below this work, an iteration of a variant is mostly Python, which threads only slow down.
-_WORTH_THREADS = 1e7
 
 
 def race(settings: Settings, cloud: Cloud, budget: float, proxy: Cloud | None = None) -> list[Run]:
@@ -57,7 +55,7 @@ def race(settings: Settings, cloud: Cloud, budget: float, proxy: Cloud | None = 
     margin = 1.02 + min(disagreement, 0.1)
     if proxy is not cloud:
         hopeful = [run for run in runs if run.loss <= 1.02 * min(run.loss for run in runs)]
-        field.each(lambda number: settings.advance_roughly(hopeful[number], FINE), range(len(hopeful)))
+        parallel_map(partial(settings.advance_roughly, tol=FINE), hopeful)
     chosen = settings.n_starts is not None or settings.start is not None
     best = distinct(runs, FINE) if chosen else _improve(field, runs, disagreement, margin, budget)
     return [run for run in best if run.loss <= margin * best[0].loss]
@@ -89,7 +87,7 @@ def _improve(
         if done or (left < cost and (trials >= owed or cost > _COSTLY)) or settings.watch.expired():
             break
         record, numbers = best[0].loss, range(trials, trials + _GENERATION)
-        generation = field.each(partial(field.perturb, best, margin), numbers)
+        generation = parallel_map(partial(field.perturb, best, margin), numbers)
         best = distinct(best + generation, min(0.02 * disagreement + FINE, 5e-3))[:20]
         improved = best[0].loss < record * (1 - min(0.05 * disagreement + 1e-3, 5e-3))
         trials, failures = trials + _GENERATION, 0 if improved else failures + _GENERATION
@@ -127,13 +125,8 @@ class _Field:
     proxy: Cloud
     rows: Candidates
 
-    def each(self, make: Callable[[int], Run | None], numbers: range) -> list[Run]:
-        threaded = self.proxy is self.cloud or self.settings.work(self.cloud) > _WORTH_THREADS
-        made = parallel_map(make, numbers) if threaded else map(make, numbers)
-        return [run for run in made if run is not None]
-
     def launch_all(self, numbers: range) -> list[Run]:
-        return self.each(self._launch, numbers)
+        return [run for run in parallel_map(self._launch, numbers) if run is not None]
 
     def points(self, run: Run) -> Matrix:
         """A run's archetypes in the proxy's coordinates."""
@@ -144,12 +137,13 @@ class _Field:
         if number and settings.watch.expired():
             return None
         # k-means++ is best on most data, and furthest first where extremes are rare.
-        usual = furthest_first if number % 4 == 1 else kmeans_plus_plus
+        far = furthest_first if settings.k <= _MANY else outermost
+        usual = far if number % 4 == 1 else kmeans_plus_plus
         start = settings.start or (random_rows if number >= 4 and number % 4 != 1 else usual)
         rng = np.random.default_rng([settings.seed, number])
         mixtures = begin(start, self.proxy, self.rows, settings.k, rng)
         if self.proxy is not self.cloud:
-            mixtures = settings.advance_roughly(Descent(self.proxy, mixtures), 1e-2).mixtures()
+            mixtures = settings.advance_roughly(Descent(self.proxy, mixtures), _ROUGH).mixtures()
         return self._run(mixtures, FINE if self.proxy is self.cloud else _ROUGH)
 
     def perturb(self, best: list[Run], margin: float, number: int) -> Run:
@@ -162,7 +156,10 @@ class _Field:
             start = grown[np.delete(np.arange(k + 1), rng.integers(k))]
         elif number % 4 == 1:  # Let k + 1 settle, and drop the one that is missed least.
             wider = self._run(self._grown(mixtures, points, 1, rng, far=False), 1e-2)
-            Z, suspects = self.points(wider), np.argsort(worth_of_each(wider)[:k], kind="stable")[:3]
+            Z, suspects = (
+                self.points(wider),
+                np.argsort(worth_of_each(wider)[:k], kind="stable")[:3],
+            )
             without = [self._misfit(np.delete(Z, j, 0)) @ self.rows.weights for j in suspects]
             leaving = suspects[first_least(np.array(without))]
             start = wider.mixtures()[np.delete(np.arange(k + 1), leaving)]

@@ -20,7 +20,7 @@ def rescue(settings: Settings, run: Run, overlooked: float) -> Run:
     An archetype that is worth more than `overlooked`, the gain that the search may have missed,
     is left alone at no cost.
     """
-    cloud = run.cloud
+    cloud, rows = run.cloud, run.cloud.rows.divided(settings.k).fork()
     for _ in range(settings.k):
         if not run.converged or run.loss <= max(settings.enough, 1e-12) * cloud.total:
             break
@@ -29,12 +29,14 @@ def rescue(settings: Settings, run: Run, overlooked: float) -> Run:
         if (worth := worths[idle]) >= min(run.loss, overlooked):
             break
         polytope = Polytope.of(run.archetypes)
-        worst = cloud.rows.total(_worst_row, polytope)
+        worst = rows.total(_worst_row, polytope)
         point = dense(cloud.rows.take(np.array([worst.row])))[0]
-        if cloud.rows.total(_gain_from, polytope, point) < max(worth / 2, 1e-3 * run.loss):
+        if rows.total(_gain_from, polytope, point) < max(worth / 2, 1e-3 * run.loss):
             break
-        start = run.mixtures()[np.delete(np.arange(settings.k), idle)]
-        moved = settings.solver(cloud, start + Mixtures.of_rows(np.array([worst.row])), None)
+        # The others keep their places, so that the rows' supports stay good guesses.
+        places = np.where(np.arange(settings.k) == idle, settings.k, np.arange(settings.k))
+        start = (run.mixtures() + Mixtures.of_rows(np.array([worst.row])))[places]
+        moved = settings.solver(cloud, start, None)
         if settings.advance(moved).loss >= run.loss * (1 - 1e-6):
             break
         run = moved
@@ -73,12 +75,14 @@ class _Worst:
 
 
 def _worst_row(block: Block, polytope: Polytope) -> _Worst:
-    losses = np.where(eligible_rows(block), block.weights * polytope.project(block).losses, -1.0)
+    losses = np.where(
+        eligible_rows(block), block.weights * polytope.project(block, warm=True).losses, -1.0
+    )
     row = int(np.argmax(losses >= losses.max() * (1 - 1e-9)))
     return _Worst(float(losses[row]), block.start + row)
 
 
 def _gain_from(block: Block, polytope: Polytope, point: Vector) -> float:
     """What the rows would gain if those nearer to `point` than to their fit went over to it."""
-    gains = polytope.project(block).losses - squared_distances(block.values, point)
+    gains = polytope.project(block, warm=True).losses - squared_distances(block.values, point)
     return float(block.weights @ np.maximum(gains, 0.0))

@@ -124,6 +124,20 @@ def aa_plus_plus(rows: Candidates, k: int, rng: Generator) -> list[int]:
     return chosen
 
 
+def outermost(rows: Candidates, k: int, rng: Generator) -> list[int]:
+    """Take the rows furthest outside the hull of those chosen, in batches that lie apart.
+
+    Among many corners, distances between rows say little about which are still missing.
+    """
+    chosen, block = furthest_first(rows, 1 + k // 4, rng), Block(rows.points, rows.weights)
+    while len(chosen) < k:
+        outside = Polytope.of(rows.points[chosen]).project(block).losses
+        for _ in range(min(k - len(chosen), 1 + k // 8)):
+            chosen.append(rows.draw(outside * (outside == outside.max()), chosen, rng))
+            outside = np.minimum(outside, rows.distances(chosen[-1]) / 4)
+    return chosen
+
+
 def dirichlet(rows: Candidates, k: int, rng: Generator) -> Matrix:
     """Uniformly random mixtures of all rows, which lie near the mean."""
     masses = rng.exponential(size=(k, len(rows.weights))) * rows.weights

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from ...core.columns import describe_columns, measure_columns
@@ -34,6 +35,8 @@ from .hull_step import mix
 from .momentum import EFFORT, spread_out
 from .two_sided import TwoSidedRun, improve_both, row_statistics, whiten
 
+# The columns' start need not be exact.
+_FIRST_TOL = 2e-3
 # A fit is a mirror image if permuting Z changes it by less than this share of its variance.
 _ASYMMETRY = 0.1
 # The R² that is given up for archetypes that resemble their rows: noise can favour a mirror image.
@@ -150,8 +153,11 @@ class Biarchetypes(ArchetypeModel):
         cloud = replace(prepared.cloud, rows=hold(prepared.cloud.rows))
         settings = replace(settings, solver=partial(_launch, c, settings), effort=EFFORT)
         starts = given_starts(self, prepared, settings) if start is None else [start]
-        runs = [settings.advance(_from_rows(settings, cloud, start)) for start in starts]
-        fits = [_unmirrored(settings, r) for r in runs or [search_by_proxy(settings, cloud, _own_mean)]]
+        rng = np.random.default_rng(settings.seed)
+        runs = [settings.advance(_with_columns(c, settings, cloud, given, rng)) for given in starts]
+        fits = [
+            _unmirrored(settings, r) for r in runs or [search_by_proxy(settings, cloud, _own_mean)]
+        ]
         return min(fits, key=lambda fit: float(fit.history["loss"][-1]))
 
     def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
@@ -190,28 +196,30 @@ def _own_mean(sample: Cloud) -> Cloud:
     return Cloud.around(sample.rows, sample.weights @ sample.rows.matrix / sample.weights.sum())
 
 
-def _from_rows(settings: Settings, cloud: Cloud, start: Mixtures | Matrix) -> Run:
-    if not isinstance(start, Mixtures):
-        start = nearest_in_hull(cloud, start - cloud.centre).mixtures()
-    return settings.solver(cloud, start, None)
-
-
 def _launch(
     c: int, settings: Settings, cloud: Cloud, start: Mixtures, after: Run | None
 ) -> TwoSidedRun:
     """A run from row archetypes, and the column archetypes of `after` or else fresh ones."""
-    B = spread_out(start, cloud.rows.n_rows)
     if isinstance(after, TwoSidedRun):
+        B = spread_out(start, cloud.rows.n_rows)
         return TwoSidedRun(cloud, B, after.point[1], after.findings.T)
-    # The row archetypes see each column as k numbers, whose own archetypes are the start.
-    level = cloud.centre[0]
+    rng = np.random.default_rng([settings.seed, *start.rows[:, 0].tolist()])
+    return _with_columns(c, settings, cloud, start, rng)
+
+
+def _with_columns(
+    c: int, settings: Settings, cloud: Cloud, start: Mixtures | Matrix, rng: Generator
+) -> TwoSidedRun:
+    """Row archetypes see each column as k numbers, whose own archetypes start the columns' side."""
+    if not isinstance(start, Mixtures):
+        start = nearest_in_hull(cloud, start - cloud.centre).mixtures()
+    B, level = spread_out(start, cloud.rows.n_rows), cloud.centre[0]
     SS, SX = row_statistics(cloud, cloud.rows.fork(), mix(B, cloud.rows.matrix) - level)
     profiles = whiten(SS, np.ascontiguousarray(SX.T))[1]
     columns = Cloud.around(LocalRows(profiles), profiles.mean(axis=0))
-    rng = np.random.default_rng([settings.seed, *start.rows[:, 0].tolist()])
     choose = furthest_first if rng.random() < 0.5 else kmeans_plus_plus
     first = Descent(columns, begin(choose, columns, Candidates.of(columns), c, rng))
-    C = spread_out(settings.advance_roughly(first, 1e-2).mixtures(), len(profiles))
+    C = spread_out(settings.advance_roughly(first, _FIRST_TOL).mixtures(), len(profiles))
     T = Polytope.of(first.archetypes).project(Block(profiles, columns.weights)).compositions
     improve_both(pack(cloud.rows.matrix), level, cloud.eligible, B, C, SS, T.T @ T, SX @ T)
     return TwoSidedRun(cloud, B, C, T)

@@ -42,7 +42,18 @@ class Deviance:
         model, coupling = np.zeros((2, len(Zt) * modelled, k)), np.zeros((k, k))
         family = FAMILIES.index(self.family)
         survey_rows(
-            family, X, block.weights, order, Zt, local, S, slack or 0.0, losses, slopes, model, coupling
+            family,
+            X,
+            block.weights,
+            order,
+            Zt,
+            local,
+            S,
+            slack or 0.0,
+            losses,
+            slopes,
+            model,
+            coupling,
         )
         gradient, curvature = np.ascontiguousarray(model.transpose(0, 2, 1))
         return Survey(losses, slopes, Quadratic(gradient, curvature, coupling))

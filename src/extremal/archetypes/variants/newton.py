@@ -74,7 +74,7 @@ class NewtonRun(MomentumRun[tuple[Matrix, Quadratic]]):
     """
 
     def __init__(self, cloud: Cloud, start: Mixtures, loss: RowLoss, observed: Rows) -> None:
-        self._loss, self._observed = loss, observed.fork()
+        self._loss, self._observed = loss, observed.divided(len(start)).fork()
         self._mass, X = float(cloud.weights.sum()), cloud.rows.matrix
         B = spread_out(start, cloud.rows.n_rows)
         if not loss.conic:

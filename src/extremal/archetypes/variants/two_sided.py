@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.jit import kernel
 from ...core.rows import Block, Rows
-from ...core.types import Mask, Matrix, Vector
+from ...core.types import Mask, Matrix
 from ..kernels.iteration import take_aim
 from ..kernels.packed import Packed, dot, pack, row_dot
 from ..kernels.projection import project_rows
@@ -92,7 +92,16 @@ def _statistics(block: Block, aim: Aim) -> tuple[Matrix, Matrix]:
 
 
 @kernel
-def improve_both(X: Packed, level: float, eligible: Mask, B: Matrix, C: Matrix, SS: Matrix, TT: Matrix, SXT: Matrix) -> None:
+def improve_both(
+    X: Packed,
+    level: float,
+    eligible: Mask,
+    B: Matrix,
+    C: Matrix,
+    SS: Matrix,
+    TT: Matrix,
+    SXT: Matrix,
+) -> None:
     """Improve B and then C, for fixed compositions."""
     (k, n), p = B.shape, C.shape[1]
     _improve(X, _mixed_columns(X, n, C), level, eligible, B, SS, TT, SXT)
@@ -121,7 +130,14 @@ def _mixed_columns(X: Packed, n: int, C: Matrix) -> Matrix:
 
 @kernel
 def _improve(
-    X: Packed, A: Matrix, level: float, eligible: Mask, B: Matrix, own: Matrix, other: Matrix, cross: Matrix
+    X: Packed,
+    A: Matrix,
+    level: float,
+    eligible: Mask,
+    B: Matrix,
+    own: Matrix,
+    other: Matrix,
+    cross: Matrix,
 ) -> None:
     """Improve B for the loss ⟨Z, own·Z·other − 2·cross⟩ of Z = B (A − level)ᵀ.
 
@@ -138,7 +154,15 @@ def _improve(
         for a in range(len(L)):
             gradient[j, a], curvature[j, a] = gradient[j, a] - targets[j, a], own[j, j]
     model = Quadratic(gradient, curvature, own)
-    improve_in_place(Packed(atoms, X.cells[:0], X.columns[:0], X.pointers[:0]), eligible, np.dot(gradient, atoms.T), B, Z, model, False)
+    improve_in_place(
+        Packed(atoms, X.cells[:0], X.columns[:0], X.pointers[:0]),
+        eligible,
+        np.dot(gradient, atoms.T),
+        B,
+        Z,
+        model,
+        False,
+    )
 
 
 @kernel
