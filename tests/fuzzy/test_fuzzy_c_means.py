@@ -27,7 +27,6 @@ def ten_groups_in_fifty_columns(seed=0):
 
 
 RANDOM_STARTS = "Repeated rows give other random starts; tested from a fixed init instead."
-NO_CLASSIFIER = "The check reads a classifier's tags from whatever has predict_proba."
 
 
 @pytest.mark.filterwarnings("ignore::extremal.MergedCentresWarning")
@@ -36,8 +35,6 @@ NO_CLASSIFIER = "The check reads a classifier's tags from whatever has predict_p
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": RANDOM_STARTS,
         "check_sample_weight_equivalence_on_sparse_data": RANDOM_STARTS,
-        "check_estimator_sparse_array": NO_CLASSIFIER,
-        "check_estimator_sparse_matrix": NO_CLASSIFIER,
     },
 )
 def test_scikit_learn_contract(estimator, check):
@@ -285,15 +282,14 @@ def test_sparse_rows_equal_dense_ones():
     dense, thin = fit(X), fit(sparse.csr_array(X))
 
     np.testing.assert_allclose(thin.memberships_, dense.memberships_, atol=1e-5)
-    for method in dense.transform, dense.predict_proba:
-        np.testing.assert_array_equal(method(sparse.csr_array(X)), dense.memberships_)
+    np.testing.assert_array_equal(dense.transform(sparse.csr_array(X)), dense.memberships_)
 
 
 @pytest.mark.parametrize("form", ["csc", "coo", "lil", "dok", "bsr"])
 def test_every_sparse_format_is_taken(form):
     X = sparse.csr_matrix(IRIS).asformat(form)
 
-    np.testing.assert_allclose(fit(X).predict_proba(X), fit(IRIS).memberships_, atol=1e-5)
+    np.testing.assert_allclose(fit(X).transform(X), fit(IRIS).memberships_, atol=1e-5)
 
 
 def test_frames_keep_their_names_and_index():

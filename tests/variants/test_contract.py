@@ -83,7 +83,8 @@ def test_whole_weights_are_repeated_rows(model):
     X, counts = shares(60), np.random.default_rng(1).integers(0, 4, 60)
     model.set_params(init=X[X[:, ::3].argmax(axis=0)], tol=1e-12)
     if isinstance(model, ex.Biarchetypes):  # More have local optima, between which paths can part.
-        model.set_params(n_archetypes=2, n_column_archetypes=2, init=model.init[:2])
+        X = X[:, ::3]
+        model.set_params(n_archetypes=2, n_column_archetypes=2, init=model.init[:2, ::3])
 
     weighted = clone(model).fit(X, sample_weight=counts)
     repeated = clone(model).fit(np.repeat(X, counts, axis=0))

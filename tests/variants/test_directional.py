@@ -37,6 +37,21 @@ def test_planted_directions_are_found_whatever_the_signs():
     np.testing.assert_array_equal(model.compositions_, unflipped.compositions_)
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("k", "p"), [(3, 5), (5, 10)])
+def test_directions_beyond_the_main_axis_equator_are_found(k, p, seed):
+    corners = unit(np.random.default_rng(seed).normal(size=(k, p)))
+    X = axes(600, corners, 0.01, seed)
+
+    model = fit(X, k)
+
+    assert np.abs(model.archetypes_ @ corners.T).max(axis=0).min() > 0.99
+    atoms = X * np.sign(X @ model.pole_)[:, None]
+    np.testing.assert_allclose(model.archetypes_, unit(model.coefficients_ @ atoms), atol=1e-12)
+    draws = ex.bootstrap(model, X, 2, random_state=0).samples
+    assert np.sum(draws * model.archetypes_, axis=-1).min() > 0.98
+
+
 @pytest.mark.parametrize("k", [2, 3, 6])
 def test_any_row_and_its_negative_get_the_nearer_projection_on_the_cone(k):
     model = fit(noisy(5), k)
@@ -59,7 +74,7 @@ def test_no_row_can_improve_the_fit(p):
 
     model = fit(X, tol=1e-13)
 
-    atoms = unit(X) * np.sign(X @ model.axis_)[:, None]
+    atoms = unit(X) * np.sign(X @ model.pole_)[:, None]
     np.testing.assert_allclose(model.archetypes_, unit(model.coefficients_ @ atoms), atol=1e-12)
     Y = model.compositions_ @ model.archetypes_
     lengths = (np.sum(X * Y, axis=1) / np.sum(Y * Y, axis=1))[:, None]

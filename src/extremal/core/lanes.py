@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
+from numba.core.types.containers import UniTuple
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from .jit import inlined, kernel
@@ -148,7 +149,7 @@ def _split(typing: Any, lanes: Any) -> Any:
         parts = mantissa, builder.sitofp(exponent, _VECTOR)
         return context.make_tuple(builder, signature.return_type, parts)
 
-    return types.UniTuple(_LANES, 2)(lanes), generate
+    return UniTuple(_LANES, 2)(lanes), generate
 
 
 @inlined

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClusterMixin, OneToOneFeatureMixin, TransformerMixin
 
 from ..core.columns import check_cells
@@ -157,6 +158,9 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
 
     def predict_proba(self, X: TableLike) -> Matrix:
         """The memberships of the rows of `X`, of shape (n_samples, n_clusters)."""
+        if sparse.issparse(X):
+            # scikit-learn's checks allow this method on sparse matrices only to classifiers.
+            raise ValueError("For a sparse matrix, call transform: it gives the same memberships.")
         return self._assign(X)[0]
 
     def predict(self, X: TableLike) -> Indices:

@@ -109,7 +109,7 @@ def survey_rows(
                 tile.s[j, lane] = S[rows[lane], j]
         for lane in range(len(rows), WIDTH):
             for j in range(k):
-                tile.s[j, lane] = 1.0
+                tile.s[j, lane] = 1 / k
         _begin(family, Z, m, p, whole, tile)
         for lane in range(len(rows), WIDTH):
             tile.sums[_OBSERVED, lane] = 0.0
@@ -191,7 +191,7 @@ def _load(X: Packed, rows: Indices, archetypes: Matrix, Z: Matrix, values: Matri
         else:
             for f in range(m):
                 values[f, lane] = X.dense[i, f]
-    return m
+    return int(m)
 
 
 @helper

@@ -134,7 +134,7 @@ def _cheapest(gradient: Vector, size: int, level: float, slack: float) -> int:
     """The first within `slack` of the least, if that is so far below the level; else −1."""
     most = 0
     for j in range(size):  # The bits of positive numbers are in their order, and vectorise.
-        most = max(most, np.float64(level - gradient[j]).view(np.int64))
+        most = max(most, int(np.float64(level - gradient[j]).view(np.int64)))
     gain = np.int64(most).view(np.float64)
     if not gain > slack:
         return -1

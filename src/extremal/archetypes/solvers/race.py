@@ -56,7 +56,7 @@ def race(settings: Settings, cloud: Cloud, budget: float, proxy: Cloud | None = 
     if proxy is not cloud:
         hopeful = [run for run in runs if run.loss <= 1.02 * min(run.loss for run in runs)]
         parallel_map(partial(settings.advance_roughly, tol=FINE), hopeful)
-    chosen = settings.n_starts is not None or settings.start is not None
+    chosen = settings.n_starts is not None or settings.start is not None or settings.k == 1
     best = distinct(runs, FINE) if chosen else _improve(field, runs, disagreement, margin, budget)
     return [run for run in best if run.loss <= margin * best[0].loss]
 

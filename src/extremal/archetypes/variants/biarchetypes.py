@@ -15,7 +15,7 @@ from ...core.inputs import Data
 from ...core.parameters import check_count, is_auto
 from ...core.rows import Block, LocalRows, Rows
 from ...core.text import Summary
-from ...core.types import Indices, Matrix, Seed, Vector
+from ...core.types import Indices, Matrix, Seed, Values, Vector
 from ...core.watch import Verbose, Watch
 from ..iterative import given_starts, read_settings
 from ..kernels.packed import pack, squared_distances
@@ -193,7 +193,8 @@ class TwoSidedFit(Fit):
 
 
 def _own_mean(sample: Cloud) -> Cloud:
-    return Cloud.around(sample.rows, sample.weights @ sample.rows.matrix / sample.weights.sum())
+    X: Values = sample.rows.matrix
+    return Cloud.around(sample.rows, sample.weights @ X / sample.weights.sum())
 
 
 def _launch(

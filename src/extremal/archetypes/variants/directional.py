@@ -22,6 +22,7 @@ from ..solvers.projection import Projector
 from ..solvers.settings import Fit
 from .angles import Angle
 from .newton import LossProjector
+from .poles import arbitrary, main_axis, rival_poles, unit
 from .smooth import (
     Problem,
     SmoothModel,
@@ -31,15 +32,15 @@ from .smooth import (
     weigh_by_size,
 )
 
-# Up to this many columns, the main axis comes from their matrix of products.
-_FEW_COLUMNS = 150
+# The R² that is given up for a cone in one piece: the halves of a torn one span more of the noise.
+_TEAR_COST = 0.005
 
 
 class DirectionalArchetypes(SmoothModel):
     """Extreme directions, for rows whose sign and length carry no information on their type.
 
     Minimises Σᵢ wᵢ‖xᵢ‖² sin²∠(xᵢ, sᵢZ) (Olsen et al. 2022). The archetypes mix the rows, once
-    those are scaled to length 1 and turned to the same side of their main axis.
+    those are scaled to length 1 and turned to one side of a plane through the origin.
 
     Parameters
     ----------
@@ -57,6 +58,9 @@ class DirectionalArchetypes(SmoothModel):
         Directions of length 1. A row lies along ``composition @ archetypes_``, up to its sign.
     axis_ : ndarray of shape (p,)
         The best single direction, against whose loss `r2_` is measured.
+    pole_ : ndarray of shape (p,)
+        The direction to whose side the rows that `coefficients_` mix are turned. It is `axis_`,
+        unless the archetypes lie so far apart that one is beyond right angles to that.
 
     See `ArchetypeModel` for the attributes that all models have.
 
@@ -98,7 +102,7 @@ class DirectionalArchetypes(SmoothModel):
 
     def inverse_transform(self, X: TableLike) -> Matrix:
         """The directions, of length 1, that the compositions `X` stand for."""
-        return _unit(super().inverse_transform(X))
+        return unit(super().inverse_transform(X))
 
     def residuals(self, X: TableLike) -> Matrix:
         """The part of each row of `X` that is perpendicular to its fitted direction."""
@@ -113,12 +117,12 @@ class DirectionalArchetypes(SmoothModel):
         if data.rows.n_columns == 1:
             raise ValueError("With 1 feature(s), all rows have one direction. Pass two or more.")
         unturned = Hemisphere(np.zeros(data.rows.n_columns), by_length)
-        axis = _main_axis(weigh_by_size(unturned.apply(data.rows)))[0]
+        axis = main_axis(weigh_by_size(unturned.apply(data.rows)))[0]
         return prepare_smooth(data, columns, Hemisphere(axis, by_length), axis)
 
     def _problem(self, prepared: Prepared) -> Problem:
         rows = weigh_by_size(prepared.cloud.rows)
-        axis, total = _main_axis(rows)
+        axis, total = main_axis(rows)
         X: Values = rows.matrix
         weights = Cloud(rows, axis, total).weights
         mean = weights @ X / weights.sum()
@@ -128,19 +132,41 @@ class DirectionalArchetypes(SmoothModel):
         return Problem(Angle(), cloud, rows, single / single.sum(), np.ones(len(axis)))
 
     def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
-        fit = super()._solve(prepared, watch, start)
-        return replace(fit, archetypes=_unit(fit.archetypes))
+        axis, rows = prepared.cloud.centre, weigh_by_size(prepared.cloud.rows)
+        fits = []
+        for pole in [axis, *rival_poles(rows, axis, self.n_archetypes)]:
+            turned = prepared if pole is axis else _turned(prepared, pole)
+            own = turned.chart.convert(start) if isinstance(start, np.ndarray) else start
+            fit = super()._solve(turned, watch, own)
+            fits.append(TurnedFit(**vars(replace(fit, archetypes=unit(fit.archetypes))), pole=pole))
+        if len(fits) == 1 or fits[1].history["r2"][-1] < fits[0].history["r2"][-1] - _TEAR_COST:
+            return fits[0]
+        return fits[1]
 
     def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
         order = super()._publish(prepared, fit)
-        self.axis_ = prepared.cloud.centre
+        assert isinstance(fit, TurnedFit)
+        self.axis_, self.pole_ = prepared.cloud.centre, fit.pole
         return order
 
     def _projector_of(self, archetypes: Matrix) -> Projector:
         return LossProjector(Angle(), archetypes)
 
     def _total(self, rows: Rows) -> float:
-        return _main_axis(rows.derive(weigh_block_by_size).held())[1]
+        return main_axis(rows.derive(weigh_block_by_size).held())[1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnedFit(Fit):
+    """A fit to rows on the side of `pole`."""
+
+    pole: Vector
+
+
+def _turned(prepared: Prepared, pole: Vector) -> Prepared:
+    chart = Hemisphere(pole, by_length=False)  # The rows have their sizes already.
+    cloud = replace(prepared.cloud, rows=chart.apply(prepared.cloud.rows).held())
+    return replace(prepared, chart=chart, cloud=cloud)
 
 
 @dataclass(frozen=True)
@@ -171,47 +197,12 @@ def _as_directions(block: Block, chart: Hemisphere) -> Block:
     sides = values @ chart.axis
     # A row at right angles to the axis takes its side from a direction in general position.
     if len(level := np.flatnonzero(np.abs(sides) <= 1e-12 * lengths)):
-        sides[level] = values[level] @ _arbitrary(values.shape[1])
+        sides[level] = values[level] @ arbitrary(values.shape[1])
     notes = {**block.notes, "size": sizes} if chart.by_length else block.notes
     return replace(block, values=scale_rows(values, np.copysign(1 / lengths, sides)), notes=notes)
 
 
-def _arbitrary(size: int) -> Vector:
-    return np.random.default_rng(0).uniform(1, 2, size)
-
-
-def _main_axis(rows: Rows) -> tuple[Vector, float]:
-    """The best single direction of weighted rows of length 1, and its loss."""
-    p = rows.n_columns
-    if p <= _FEW_COLUMNS:
-        products, mass = rows.total(_products)
-        values, vectors = np.linalg.eigh(products)
-    else:
-        from scipy.sparse.linalg import LinearOperator, eigsh
-
-        operator = LinearOperator((p, p), lambda v: rows.total(_times, v)[0], dtype=np.float64)
-        values, vectors = eigsh(operator, 1, v0=_arbitrary(p), ncv=8, tol=1e-10)
-        mass = rows.total(_times, vectors[:, 0])[1]
-    axis, loss = vectors[:, -1], mass - values[-1]
-    return axis * np.copysign(1.0, axis @ _arbitrary(p)), float(loss * (loss > 1e-13 * mass))
-
-
-def _products(block: Block) -> tuple[Matrix, float]:
-    weighted = scale_rows(block.values, np.sqrt(block.weights))
-    return dense(weighted.T @ weighted), float(block.weights.sum())
-
-
-def _times(block: Block, v: Vector) -> tuple[Vector, float]:
-    return (block.weights * (block.values @ v.ravel())) @ block.values, float(block.weights.sum())
-
-
-def _unit(points: Matrix) -> Matrix:
-    return np.asarray(
-        points / np.maximum((points * points).sum(axis=1, keepdims=True), 1e-300) ** 0.5
-    )
-
-
 def _residuals(block: Block, chart: Hemisphere, projector: LossProjector) -> Matrix:
     S = projector.project(_as_directions(block, chart)).compositions
-    X, fitted = dense(block.values), _unit(S @ projector.archetypes)
+    X, fitted = dense(block.values), unit(S @ projector.archetypes)
     return np.asarray(X - np.einsum("ij,ij->i", X, fitted)[:, None] * fitted)
