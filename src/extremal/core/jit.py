@@ -28,14 +28,19 @@ def kernel(function: F) -> F:
         return cast(F, njit(no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
-def helper(function: F) -> F:
+def helper(function: F, **options: bool) -> F:
     """Compile a function that only kernels call, and that allocates nothing.
 
     It gets no Python entry point and counts no references, so it compiles sooner and is
     cheap to call once per row.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(F, njit(**options, **_OPTIONS)(function))
+
+
+def tiny(function: F) -> F:
+    """A helper that is always pasted into its callers: passing its arrays would outweigh it."""
+    return helper(function, forceinline=True)
 
 
 def inlined(function: F) -> F:
@@ -64,7 +69,7 @@ class _CompileNotice(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith("extremal.")
+        ours = str(started.data["dispatcher"].py_func.__module__).startswith("extremal.")
         if ours and not self.said:
             self.said = True
             print("extremal: compiling for this machine, once. Please wait.", file=sys.stderr)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.jit import helper, kernel
+from ...core.jit import kernel, tiny
 from ...core.rows import read_only
 from ...core.types import Matrix, Values, Vector
 
@@ -31,7 +31,7 @@ def pack(values: Values) -> Packed:
     return Packed(_NO_ROWS, read_only(values.data), columns, values.indptr.astype(np.int64))
 
 
-@helper
+@tiny
 def row_dot(X: Packed, i: int, v: Vector) -> float:
     """The product of row `i` with `v`."""
     total = 0.0
@@ -44,7 +44,7 @@ def row_dot(X: Packed, i: int, v: Vector) -> float:
     return total
 
 
-@helper
+@tiny
 def row_add(X: Packed, i: int, weight: float, v: Vector) -> None:
     """Add `weight` times row `i` to `v`."""
     if len(X.pointers):
@@ -55,7 +55,7 @@ def row_add(X: Packed, i: int, weight: float, v: Vector) -> None:
             v[f] += weight * X.dense[i, f]
 
 
-@helper
+@tiny
 def dot(u: Vector, v: Vector) -> float:
     """The product of two vectors, without the cost of a call to BLAS."""
     total = 0.0
@@ -64,7 +64,7 @@ def dot(u: Vector, v: Vector) -> float:
     return total
 
 
-@helper
+@tiny
 def add(part: Matrix, total: Matrix) -> None:
     """`total += part`, which would take long to compile."""
     for a in range(total.shape[0]):

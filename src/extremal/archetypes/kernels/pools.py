@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.jit import helper, inlined, kernel
+from ...core.jit import helper, inlined, kernel, tiny
 from ...core.types import Indices, Matrix, Vector
 from .packed import Packed, dot, row_add, row_dot
 from .simplex import Order, factorise, solve
@@ -59,12 +59,12 @@ def empty_pools(k: int, slots: int) -> Pools:
     )
 
 
-@helper
+@tiny
 def _member_dot(hull: Hull, j: int, row: int, v: Vector) -> float:
     return dot(hull.blends[j], v) if row == BLEND else row_dot(hull.rows, row, v)
 
 
-@helper
+@tiny
 def _member_add(hull: Hull, j: int, row: int, weight: float, v: Vector) -> None:
     if row == BLEND:
         for f in range(len(v)):

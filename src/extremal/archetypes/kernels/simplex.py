@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.jit import helper
+from ...core.jit import helper, tiny
 from ...core.types import Matrix, Vector
 
 #: Unsigned, so that indexing with it needs no test for a negative index.
@@ -22,7 +22,7 @@ _SMALLEST_PIVOT = 1e-15
 SLACK = 1e-13
 
 
-@helper
+@tiny
 def _append(G: Matrix, factor: Matrix, order: Order, m: int) -> bool:
     """Extend the factor by `order[m]`. Returns whether that is affinely independent."""
     r, j = order[0], order[m]
@@ -81,7 +81,7 @@ def _remove(G: Matrix, s: Vector, factor: Matrix, order: Order, m: int, out: np.
     return m
 
 
-@helper
+@tiny
 def _minimise_on_face(
     G: Matrix, c: Vector, factor: Matrix, order: Order, m: int, u: Vector
 ) -> None:
@@ -114,7 +114,7 @@ def nearest_corner(G: Matrix, c: Vector, size: int) -> int:
     return best
 
 
-@helper
+@tiny
 def _gradient(
     G: Matrix, c: Vector, order: Order, u: Vector, m: int, size: int, out: Vector
 ) -> None:
@@ -129,7 +129,7 @@ def _gradient(
             out[j] += u1 * g1[j] + u2 * g2[j] + u3 * g3[j] + u4 * g4[j]
 
 
-@helper
+@tiny
 def _cheapest(gradient: Vector, size: int, level: float, slack: float) -> int:
     """The first within `slack` of the least, if that is so far below the level; else −1."""
     most = 0

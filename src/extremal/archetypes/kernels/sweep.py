@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.jit import helper, kernel
+from ...core.jit import helper, kernel, tiny
 from ...core.types import Indices, Mask, Matrix, Vector
 from .packed import Packed, add, row_add
 from .projection import project_rows
@@ -36,7 +36,7 @@ class Aim(NamedTuple):
         return cls(np.empty((p, 2 * k)), np.empty(k), np.empty((k, k)), np.empty(k))
 
 
-@helper
+@tiny
 def offer(prices: Vector, rows: Indices, price: float, row: int) -> float:
     """Insert a row into a list kept by falling price, and return the price that the next needs."""
     place = len(prices) - 1
