@@ -16,7 +16,7 @@ from ...core.jit import helper, inlined, kernel
 from ...core.lanes import WIDTH, Lanes, entry, if_above, larger, load, log, spread, store, table
 from ...core.types import Indices, Matrix, Vector
 from .packed import Packed, add
-from .projection import Problems, empty_problems, solve_problems
+from .problems import Problems, empty_problems, solve_problems
 
 FAMILIES = ("bernoulli", "poisson", "multinomial")
 _BERNOULLI, _POISSON, _MULTINOMIAL = range(3)

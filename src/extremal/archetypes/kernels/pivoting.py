@@ -14,6 +14,9 @@ from ...core.lanes import WIDTH, Lanes, entry, if_above, larger, load, root, spr
 from ...core.types import Mask, Matrix
 from .simplex import nearest_corner
 
+#: Pivoting costs k³ for each row, however few archetypes the row uses.
+MOST_FOR_LANES = 22
+
 # The verdicts on a lane.
 _SOLVED, _MENDED, _INEXACT = 0.0, 1.0, 2.0
 

@@ -1,17 +1,15 @@
 """Project many rows on the same archetypes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...core.jit import helper, kernel
-from ...core.lanes import WIDTH, Lanes, table
 from ...core.types import Indices, Mask, Matrix, Vector
-from .pivoting import pivot_lanes, pivot_rows
+from .packed import dot
+from .pivoting import MOST_FOR_LANES, pivot_rows
 from .simplex import Order, factorise, nearest_corner, solve
 
-# Pivoting costs k³ for each row, however few archetypes the row uses.
-_MOST_FOR_LANES = 22
+# A squared residual below this share of the squared lengths that gave it is rounding error.
+_NEGLIGIBLE = 1e-13
 
 
 @helper
@@ -40,74 +38,22 @@ def project_rows(G: Matrix, C: Matrix, supports: Mask, S: Matrix) -> None:
     factor, scratch = np.empty((k + 1, k + 1)), np.empty((2, k + 1))
     order = np.empty(k + 1, np.uint32)
     solved = np.zeros(len(C), np.bool_)
-    if 1 < k <= _MOST_FOR_LANES:
+    if 1 < k <= MOST_FOR_LANES:
         pivot_rows(G, C, supports, S, solved)
     for i in range(len(C)):
         if not solved[i]:
             project_row(G, C[i], supports[i], S[i], factor, order, scratch)
 
 
-class Problems(NamedTuple):
-    """`WIDTH` problems, one per lane, each with a G of its own, and room to solve them.
-
-    Attributes
-    ----------
-    G, c, s : k×k×WIDTH, k×WIDTH and k×WIDTH
-    on : 1 for the members of a guessed support, and else 0
-    left : one row, which is 1 for the lanes that are to be solved
-    """
-
-    G: Matrix
-    c: Matrix
-    s: Matrix
-    on: Matrix
-    left: Matrix
-    factors: Matrix
-    single: Matrix
-    factor: Matrix
-    scratch: Matrix
-    support: Mask
-    order: Order
-
-
 @kernel
-def empty_problems(k: int) -> Problems:
-    """Room for problems with k archetypes."""
-    return Problems(
-        table(k * k).reshape((k, k, WIDTH)),
-        table(k),
-        table(k),
-        table(k),
-        table(1),
-        table(k * (k + 2) if k <= _MOST_FOR_LANES else 0),
-        np.empty((k + 2, k)),
-        np.empty((k + 1, k + 1)),
-        np.empty((2, k + 1)),
-        np.empty(k, np.bool_),
-        np.empty(k + 1, np.uint32),
-    )
-
-
-@helper
-def solve_problems(problems: Problems, size: Lanes) -> None:
-    """Fill in `s`, and put `on` right. `size` is about that of the entries of G."""
-    G, c, s, on, left, factors, single, factor, scratch, support, order = problems
-    k = len(G)
-    if k <= _MOST_FOR_LANES:
-        pivot_lanes(G, size, c, on, s, left, factors)
-    for lane in range(WIDTH):
-        if left[0, lane] > 0:
-            count = 0
-            for j in range(k):
-                single[k, j], support[j] = c[j, lane], on[j, lane] > 0
-                count += support[j]
-                for other in range(j + 1):
-                    single[j, other] = single[other, j] = G[j, other, lane]
-            for j in range(k if count == k else 0):  # Growing from one is quicker.
-                support[j] = False
-            project_row(single, single[k], support, single[k + 1], factor, order, scratch)
-            for j in range(k):
-                s[j, lane], on[j, lane] = single[k + 1, j], support[j]
+def squared_residuals(G: Matrix, C: Matrix, S: Matrix, lengths: Vector) -> Vector:
+    """The loss of each row at its composition, given its squared length."""
+    SG, losses = np.dot(S, G), np.empty(len(S))
+    for i in range(len(S)):
+        fitted = dot(SG[i], S[i])
+        loss = lengths[i] - 2 * dot(C[i], S[i]) + fitted
+        losses[i] = 0.0 if loss < _NEGLIGIBLE * (abs(lengths[i]) + fitted) else loss
+    return losses
 
 
 @kernel

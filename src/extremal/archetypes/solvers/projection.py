@@ -4,15 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ...core.rows import Block, locate_cells, stored_cells, with_cells
 from ...core.types import Mask, Matrix, Values, Vector
 from ..kernels.packed import squared_distances
-from ..kernels.projection import project_rows, project_rows_with_gaps
-
-# A squared residual below this share of the squared lengths that gave it is rounding error.
-_NEGLIGIBLE = 1e-13
+from ..kernels.projection import project_rows, project_rows_with_gaps, squared_residuals
 
 
 class Projection(NamedTuple):
@@ -69,19 +65,12 @@ class Polytope:
         if np.isnan(C[:, 0]).any():
             return self._project_with_gaps(values, lengths, supports, S)
         project_rows(self.gram, C, supports, S)
-        return Projection(S, self._losses(lengths, C, S, 0.0), values)
+        return Projection(S, squared_residuals(self.gram, C, S, lengths), values)
 
     def _products(self, values: Values) -> Matrix:
         C: Matrix = np.ascontiguousarray(values @ self.corners)
         C -= self.origin @ self.corners
         return C
-
-    def _losses(self, lengths: Vector, C: Matrix, S: Matrix, unseen: ArrayLike) -> Vector:
-        """Squared residuals; `unseen` is the squared length of the fits in the missing cells."""
-        fitted = np.einsum("ij,ij->i", S @ self.gram, S)
-        losses: Vector = lengths - 2 * np.einsum("ij,ij->i", C, S) + fitted - unseen
-        losses[losses < _NEGLIGIBLE * (lengths + fitted)] = 0.0
-        return losses
 
     def _project_with_gaps(
         self, values: Values, lengths: Vector, supports: Mask, S: Matrix
@@ -96,7 +85,8 @@ class Polytope:
         C, fills = self._products(values), np.empty(len(gaps))
         project_rows_with_gaps(self.gram, C, supports, S, self.corners, pointers, columns, fills)
         cells[gaps] += fills
-        losses = self._losses(lengths, C, S, np.bincount(rows, fills * fills, len(S)))
+        # The fits' cells in the gaps do not count.
+        losses = squared_residuals(self.gram, C, S, lengths - np.bincount(rows, fills**2, len(S)))
         empty = counts == values.shape[1]
         S[empty] = losses[empty] = np.nan
         return Projection(S, losses, values)

@@ -10,13 +10,11 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from ...core.rows import Block
 from ...core.threads import parallel_map
-from ...core.types import Matrix, Vector
+from ...core.types import Matrix
 from .cloud import Cloud
 from .descent import Descent
 from .mixtures import Mixtures
-from .projection import Polytope
 from .rescue import first_least, worth_of_each
 from .run import Run
 from .settings import Settings
@@ -27,6 +25,7 @@ _ROUGH, FINE = 2e-3, 3e-4
 # Runs are made this many at a time, whatever the number of threads.
 _GENERATION = 4
 _MOST_FAILURES = 100
+# Beyond so many archetypes, furthest first misses corners.
 _MANY = 20
 # What starting a run costs, in the units of `Cloud.work`.
 _PER_RUN = 4e6
@@ -41,21 +40,14 @@ def race(settings: Settings, cloud: Cloud, budget: float, proxy: Cloud | None = 
 
     `budget` limits the work, in the units of `Cloud.work`. A user who chose the start or the
     number of starts gets just that, with no perturbation. Where the solver's loss is not the
-    cloud's sum of squares, starts are found on a `proxy`: the same rows, such that theirs is.
+    cloud's sum of squares, starts are found on a `proxy`: the same rows, in coordinates where
+    squared distance resembles that loss.
     """
     proxy = proxy or cloud
     field = _Field(settings, cloud, proxy, Candidates.of(proxy))
-    count = 3 * _GENERATION if cloud.work(settings.k) < _HANDFUL else _GENERATION
-    numbers = range(settings.n_starts or count)
-    # Two runs that began at least-squares fits and agree say as much as four from mere rows.
-    runs = [] if proxy is cloud or settings.n_starts else field.launch_all(numbers[:2])
-    if not runs or _disagreement(runs) > _ROUGH:
-        runs += field.launch_all(numbers[len(runs) :])
+    runs = field.first_runs()
     disagreement = _disagreement(runs)
     margin = 1.02 + min(disagreement, 0.1)
-    if proxy is not cloud:
-        hopeful = [run for run in runs if run.loss <= 1.02 * min(run.loss for run in runs)]
-        parallel_map(partial(settings.advance_roughly, tol=FINE), hopeful)
     chosen = settings.n_starts is not None or settings.start is not None or settings.k == 1
     best = distinct(runs, FINE) if chosen else _improve(field, runs, disagreement, margin, budget)
     return [run for run in best if run.loss <= margin * best[0].loss]
@@ -125,12 +117,30 @@ class _Field:
     proxy: Cloud
     rows: Candidates
 
-    def launch_all(self, numbers: range) -> list[Run]:
+    def first_runs(self) -> list[Run]:
+        """One run from each start, with the hopeful ones ranked finely."""
+        settings = self.settings
+        count = 3 * _GENERATION if self.cloud.work(settings.k) < _HANDFUL else _GENERATION
+        numbers = range(settings.n_starts or count)
+        if self.proxy is self.cloud:
+            return self._launch_all(numbers)
+        # Two runs that began at least-squares fits and agree say as much as four from mere rows.
+        runs = self._launch_all(numbers[: settings.n_starts or 2])
+        if _disagreement(runs) > _ROUGH:
+            runs += self._launch_all(numbers[settings.n_starts or 2 :])
+        hopeful = [run for run in runs if run.loss <= 1.02 * min(run.loss for run in runs)]
+        parallel_map(partial(settings.advance_roughly, tol=FINE), hopeful)
+        return runs
+
+    def _launch_all(self, numbers: range) -> list[Run]:
         return [run for run in parallel_map(self._launch, numbers) if run is not None]
 
     def points(self, run: Run) -> Matrix:
-        """A run's archetypes in the proxy's coordinates."""
-        return run.archetypes if self.proxy is self.cloud else self.proxy.locate(run.mixtures())
+        """A run's archetypes in the coordinates of `rows`."""
+        proxy = self.proxy
+        return (
+            run.archetypes if proxy is self.cloud else proxy.locate(run.mixtures())
+        ) - proxy.centre
 
     def _launch(self, number: int) -> Run | None:
         settings = self.settings
@@ -142,9 +152,10 @@ class _Field:
         start = settings.start or (random_rows if number >= 4 and number % 4 != 1 else usual)
         rng = np.random.default_rng([settings.seed, number])
         mixtures = begin(start, self.proxy, self.rows, settings.k, rng)
-        if self.proxy is not self.cloud:
-            mixtures = settings.advance_roughly(Descent(self.proxy, mixtures), _ROUGH).mixtures()
-        return self._run(mixtures, FINE if self.proxy is self.cloud else _ROUGH)
+        if self.proxy is self.cloud:
+            return self._run(mixtures, FINE)
+        rough = settings.advance_roughly(Descent(self.proxy, mixtures), _ROUGH)
+        return self._run(rough.mixtures(), _ROUGH)
 
     def perturb(self, best: list[Run], margin: float, number: int) -> Run:
         """Change one of the best runs, in the way whose turn it is, and let it settle."""
@@ -160,7 +171,7 @@ class _Field:
                 self.points(wider),
                 np.argsort(worth_of_each(wider)[:k], kind="stable")[:3],
             )
-            without = [self._misfit(np.delete(Z, j, 0)) @ self.rows.weights for j in suspects]
+            without = [self.rows.outside(np.delete(Z, j, 0)) @ self.rows.weights for j in suspects]
             leaving = suspects[first_least(np.array(without))]
             start = wider.mixtures()[np.delete(np.arange(k + 1), leaving)]
         else:  # Rebuild two thirds, or six: some optima resist every single swap.
@@ -177,14 +188,11 @@ class _Field:
         rows = self.rows
         added: list[int] = []
         outlying = rows.lengths / rows.lengths.max() if far else 1.0
+        supports = np.zeros((len(rows.points), len(points) + count), np.bool_)
         for _ in range(count):
-            added.append(rows.draw(self._misfit(points) * outlying, added, rng))
-            points = np.vstack([points, rows.points[added[-1]] + self.proxy.centre])
+            added.append(rows.draw(rows.outside(points, supports) * outlying, added, rng))
+            points = np.vstack([points, rows.points[added[-1]]])
         return mixtures + Mixtures.of_rows(rows.numbers[added])
 
     def _run(self, start: Mixtures, tol: float) -> Run:
         return self.settings.advance_roughly(self.settings.solver(self.cloud, start, None), tol)
-
-    def _misfit(self, archetypes: Matrix) -> Vector:
-        block = Block(self.rows.points, self.rows.weights)
-        return Polytope.of(archetypes - self.proxy.centre).project(block).losses

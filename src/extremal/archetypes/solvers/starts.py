@@ -13,13 +13,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from ...core.rows import Block, dense
+from ...core.rows import dense
 from ...core.types import Indices, Mask, Matrix, Vector
 from ..hull.volume import simplex_volume
+from ..kernels.projection import project_rows, squared_residuals
 from .cloud import Cloud
 from .mixtures import Mixtures
 from .pooled import nearest_in_hull
-from .projection import Polytope
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,19 @@ class Candidates:
         distances: Vector = scale - self.points @ (2 * self.points[i])
         distances[distances < 1e-14 * scale] = 0.0
         return distances
+
+    def outside(self, points: Matrix, supports: Mask | None = None) -> Vector:
+        """Squared distances from the hull of some points.
+
+        `supports`, with a column for each point at least, keeps warm starts for a longer list.
+        """
+        k = len(points)
+        G, C = points @ points.T, self.points @ points.T
+        own = np.zeros(C.shape, np.bool_) if supports is None else supports[:, :k].copy()
+        project_rows(G, C, own, S := np.empty(C.shape))
+        if supports is not None:
+            supports[:, :k] = own
+        return squared_residuals(G, C, S, self.lengths)
 
     def draw(self, odds: Vector | Mask | float, chosen: list[int], rng: Generator) -> int:
         """One more candidate, with a chance proportional to its weight times its odds."""
@@ -117,10 +130,9 @@ def furthest_sum(rows: Candidates, k: int, rng: Generator) -> list[int]:
 
 def aa_plus_plus(rows: Candidates, k: int, rng: Generator) -> list[int]:
     """Draw by squared distance to the hull of those chosen (Mair and Sjölund 2023)."""
-    chosen, block = [rows.draw(1.0, [], rng)], Block(rows.points, rows.weights)
+    chosen, supports = [rows.draw(1.0, [], rng)], np.zeros((len(rows.points), k), np.bool_)
     while len(chosen) < k:
-        outside = Polytope.of(rows.points[chosen]).project(block).losses
-        chosen.append(rows.draw(outside, chosen, rng))
+        chosen.append(rows.draw(rows.outside(rows.points[chosen], supports), chosen, rng))
     return chosen
 
 
@@ -129,9 +141,10 @@ def outermost(rows: Candidates, k: int, rng: Generator) -> list[int]:
 
     Among many corners, distances between rows say little about which are still missing.
     """
-    chosen, block = furthest_first(rows, 1 + k // 4, rng), Block(rows.points, rows.weights)
+    chosen = furthest_first(rows, 1 + k // 4, rng)
+    supports = np.zeros((len(rows.points), k), np.bool_)
     while len(chosen) < k:
-        outside = Polytope.of(rows.points[chosen]).project(block).losses
+        outside = rows.outside(rows.points[chosen], supports)
         for _ in range(min(k - len(chosen), 1 + k // 8)):
             chosen.append(rows.draw(outside * (outside == outside.max()), chosen, rng))
             outside = np.minimum(outside, rows.distances(chosen[-1]) / 4)
