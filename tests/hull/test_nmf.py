@@ -131,6 +131,17 @@ def test_noise_around_crowded_faces_is_not_enclosed(form):
     assert ex.recovery_error(PURE, model.archetypes_) < 0.8 * ex.recovery_error(PURE, by_misfit)
 
 
+@pytest.mark.parametrize("closed", [False, True])
+@pytest.mark.parametrize(("noise", "limit"), [(0.0, 0.07), (0.05, 0.25)])
+def test_noise_is_not_enclosed_where_the_archetypes_span_the_data(closed, noise, limit):
+    rng, pure = np.random.default_rng(0), np.array([[1.0, 1.0], [2.0, 1.1], [1.2, 2.0]])
+    X = rng.dirichlet(np.ones(3), 1000) @ pure + noise * rng.normal(size=(1000, 2))
+    if closed:
+        X, pure = (np.column_stack([rows, 5 - rows.sum(axis=1)]) for rows in (X, pure))
+
+    assert ex.recovery_error(pure, fit(X, 3).archetypes_) < limit
+
+
 @pytest.mark.parametrize(
     "init", ["successive_projections", "spectral", PURE, lambda X, k, rng: X[:k]]
 )

@@ -1,6 +1,8 @@
 """The rule for the penalty: as strong as it can be before the fit suffers by more than noise."""
 
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,10 @@ ALLOWANCE = 1.2
 # Of rows spread evenly up to a face, those that noise of variance 1 pushes through it lie this
 # far beyond, in the mean of the squares.
 _SPILL = 2 / 3
+# The outermost few, the tail of that noise, lie about this far beyond a face that leaves them out.
+_TAIL = 1 / 6
+# They are this share of the rows, and at least this many times the k − 1 that fix each face.
+_FEW_SHARE, _FEW_CROSSINGS = 0.02, 2
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,8 @@ def follow_path(problem: Problem, H: Matrix, origin: Vector, limits: Limits) -> 
     misfits = np.sqrt(losses) - np.sqrt(unexplained(problem.cloud, len(H), origin))
     allowed = np.minimum.accumulate(misfits <= ALLOWANCE * max(misfits[0], 0.0))
     chosen = max(int(allowed.sum()) - 1, 0)
-    while chosen + 1 < len(GRID) and _spills_only_noise(problem, outcomes[chosen + 1].survey):
-        chosen += 1
+    if len(H) > 1:
+        chosen = _last_within_noise(problem, [outcome.survey for outcome in outcomes], chosen)
     table = {
         "hull_penalty": GRID,
         "rss": losses,
@@ -54,22 +60,57 @@ def follow_path(problem: Problem, H: Matrix, origin: Vector, limits: Limits) -> 
     return PenaltyPath(table, np.array([outcome.survey.H for outcome in outcomes]), chosen)
 
 
-def _spills_only_noise(problem: Problem, survey: Survey) -> bool:
-    """Whether the rows outside the simplex are no farther from its faces than noise would be.
+def _last_within_noise(problem: Problem, surveys: list[Survey], first: int) -> int:
+    """The last fit from `first` on that leaves rows no farther outside than noise would be.
 
-    The noise is measured across the archetypes' span. The authors' rule ignores it, and so
-    encloses it wherever many rows lie on the faces.
+    The authors' rule ignores noise, and so encloses it wherever many rows lie on the faces.
     """
-    (k, p), cloud = survey.H.shape, problem.cloud
-    if not 1 < k <= p:
-        return False
-    axes = np.linalg.qr((survey.H[1:] - survey.H[0]).T)[0]
-    spilt, crossings = cloud.rows.total(_spill, axes, Polytope.of((survey.H + cloud.centre) @ axes))
-    variance = (survey.loss - spilt) / (problem.mass * (p - k + 1))
-    return bool(spilt <= _SPILL * variance * crossings)
+    k, p = surveys[0].H.shape
+
+    @cache
+    def spill(place: int) -> _Spill:
+        return _Spill.of(problem, surveys[place])
+
+    # With no direction across the archetypes' span, only the edge of the data shows the noise.
+    # Rows that have a fixed sum use up one more direction.
+    least = 0.0
+    if k >= p:
+        few = max(_FEW_CROSSINGS * k * (k - 1), _FEW_SHARE * problem.cloud.rows.n_rows)
+        edges = (edge for edge in map(spill, range(len(surveys))) if edge.n_crossings >= few)
+        least = next((edge.loss / edge.crossings / _TAIL for edge in edges), 0.0)
+    for place in range(first + 1, len(surveys)):
+        if spill(place).loss > _SPILL * max(spill(place).variance, least) * spill(place).crossings:
+            return place - 1
+    return len(surveys) - 1
 
 
-def _spill(block: Block, axes: Matrix, simplex: Polytope) -> tuple[float, float]:
-    """The rows' loss within the span, and the number of faces on which their fits lie."""
+class _Spill(NamedTuple):
+    """How far rows lie outside a simplex.
+
+    Attributes
+    ----------
+    loss : their weighted squared distances from it, within its span
+    crossings, n_crossings : the number of faces on which their fits lie, with and without weights
+    variance : the residual variance in each direction across the span; 0 if there is none
+    """
+
+    loss: float
+    crossings: float
+    n_crossings: int
+    variance: float
+
+    @classmethod
+    def of(cls, problem: Problem, survey: Survey) -> "_Spill":
+        (k, p), cloud = survey.H.shape, problem.cloud
+        axes = np.linalg.qr((survey.H[1:] - survey.H[0]).T)[0]
+        simplex = Polytope.of((survey.H + cloud.centre) @ axes)
+        loss, crossings, n_crossings = cloud.rows.total(_spill, axes, simplex)
+        variance = (survey.loss - loss) / (problem.mass * (p - k + 1)) if k <= p else 0.0
+        return cls(loss, crossings, n_crossings, variance)
+
+
+def _spill(block: Block, axes: Matrix, simplex: Polytope) -> tuple[float, float, int]:
     shares, losses, _ = simplex.project(Block(block.values @ axes, block.weights))
-    return float(block.weights @ losses), float(block.weights @ (shares == 0).sum(axis=1))
+    # A row inside needs one archetype more than the span has dimensions.
+    faces = np.maximum(axes.shape[1] + 1 - (shares > 0).sum(axis=1), 0) * (block.weights > 0)
+    return float(block.weights @ losses), float(block.weights @ faces), int(faces.sum())
