@@ -210,6 +210,17 @@ def test_wild_cells_do_not_make_the_other_centres_merge(cells):
     assert adjusted_rand_score(groups[wild:], curve.fits[10 + wild].labels_[wild:]) == 1
 
 
+@pytest.mark.filterwarnings("ignore::extremal.MergedCentresWarning")
+@pytest.mark.parametrize("p", [50, 200])
+def test_a_small_far_group_does_not_make_a_large_one_split(p):
+    X, _ = make_blobs([1000, 30], p, random_state=1)
+
+    curve = amd_curve(X, [2, 12], n_init=2)
+
+    assert curve.peak == 2
+    assert curve.amd[12] < 0.1
+
+
 def test_the_manifest_follows_the_data_and_settings_not_their_storage():
     X = np.random.default_rng(0).integers(0, 5, size=(15_000, 3)).astype(float)
 

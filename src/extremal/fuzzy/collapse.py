@@ -34,6 +34,8 @@ _MOST_COLUMNS, _KRYLOV_PASSES, _KRYLOV_WIDTH = 256, 5, 12
 # Rows are wild if their squared distances from the mean are this many times the usual one, and
 # make up most of the scatter. Wilder rows can hide them, so they are sought this many times.
 _WILD, _MOST_WILD_ROUNDS = 16.0, 5
+# The other rows may hold groups if their λ is this many times that of noise.
+_ABOVE_NOISE = 1.25
 # Up to this many cells times groups, the value that a warning names is found by fitting again.
 _REFIT_WORK = 4_000_000
 
@@ -46,8 +48,7 @@ def choose_fuzziness(fuzziness: Any, problem: Problem) -> float:
     """The user's fuzziness, checked; for "auto", 2 or the largest safe value below it."""
     if not is_auto(fuzziness):
         return check_number("fuzziness", fuzziness, 1.0, _MOST_FUZZINESS, above=True)
-    shares = (_leading_share(rows, space) for rows, space in _views(problem))
-    return _safe_fuzziness(min(shares))
+    return _safe_fuzziness(min(_leading_share(problem.rows, problem.space), _tame_share(problem)))
 
 
 def keep_apart(problem: Problem, search: Search, m: float) -> Run:
@@ -93,13 +94,13 @@ def _rounded(excess: float) -> float:
     return round(1 + excess, 2 - math.floor(math.log10(excess)))
 
 
-def _views(problem: Problem) -> list[tuple[Rows, Space]]:
-    """The rows about their mean and, if some are wild, the others about their own.
+def _tame_share(problem: Problem) -> float:
+    """λ of the rows that are not wild, about their own mean; 1 if it need not be heeded.
 
     Wild rows get centres to themselves, and drag the mean away from where the other centres meet.
+    But if the others are one round cloud, to part their centres would feign groups in it.
     """
     rows, space, columns = problem.rows, problem.space, problem.columns
-    tame: list[tuple[Rows, Space]] = []
     for _ in range(_MOST_WILD_ROUNDS):
         scatter = (columns.scatter[space.columns] / space.scales**2).sum()
         limit = _WILD * scatter / columns.total_weight
@@ -108,8 +109,13 @@ def _views(problem: Problem) -> list[tuple[Rows, Space]]:
         rows = rows.derive(_ignore_wild, space, limit)
         columns = measure_columns(rows)
         space = replace(space, origin=columns.mean[space.columns])
-        tame = [(rows, space)]
-    return [(problem.rows, problem.space), *tame]
+    if rows is problem.rows:
+        return 1.0
+    # The largest λ of noise, after Marchenko and Pastur.
+    n_varying = max(int(np.count_nonzero(~columns.constant[space.columns])), 1)
+    noise = (n_varying**-0.5 + columns.n_rows**-0.5) ** 2
+    share = _leading_share(rows, space)
+    return share if share > _ABOVE_NOISE * noise else 1.0
 
 
 def _squared_lengths(block: Block, space: Space) -> Vector:
