@@ -206,6 +206,7 @@ def test_every_double_is_correctly_rounded(read, style):
         ("", "empty"),
         (bytes(range(256)), "not text"),
         (gzip.compress(LONG.encode()), "extension of its format: .gz"),
+        (LONG.encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         (LONG + "1\x002,3\n", "Line 302 holds a NUL"),
     ],
     ids=lambda value: repr(value)[-25:],
@@ -369,7 +370,16 @@ def test_standard_input(monkeypatch):
     np.testing.assert_array_equal(ex.read_table("-").values, NUMBERS)
 
 
-@pytest.mark.parametrize(("name", "packer"), [("t.csv.GZ", gzip), ("t.bz2", bz2), ("t.xz", lzma)])
+def test_compressed_standard_input_gets_a_remedy_that_fits(monkeypatch):
+    packed = io.BytesIO(gzip.compress(LONG.encode()))
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=packed))
+    with pytest.raises(ValueError, match=r"Unpack it .* name the file instead of piping it"):
+        ex.read_table("-")
+
+
+@pytest.mark.parametrize(
+    ("name", "packer"), [("t.csv.GZ", gzip), ("t.tsv.bgz", gzip), ("t.bz2", bz2), ("t.xz", lzma)]
+)
 def test_a_compressed_file_is_read_whole_or_refused(read, name, packer):
     packed = packer.compress(CLEAN.encode())
     np.testing.assert_array_equal(read(packed, name).values, NUMBERS)

@@ -19,7 +19,7 @@ from ..core.memory import require_memory
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".npy": "npy", ".mtx": "mtx", ".h5ad": "h5ad"}
 _FORMATS |= dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "workbook")
 _FORMATS |= {".mm": "mtx", ".zarr": "zarr", ".npz": "npz"}
-_PACKERS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_PACKERS: dict[str, Any] = {".gz": gzip, ".bgz": gzip, ".bz2": bz2, ".xz": lzma}
 # A text is in memory this many times over while it is decoded.
 _COPIES = 4
 _CHUNK = 2**24
@@ -101,14 +101,18 @@ def read_text(source: Source) -> bytes:
         preemptive_behaviour=False,
     ).best()
     if match is None or re.search("[\x01-\x08]", (text := str(match))[:4096]):
+        remedy = "give it the extension of its format: .gz, .xlsx, .parquet, .npy, .mtx or .h5ad"
         raise ValueError(
-            "It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or give it the "
-            "extension of its format: .gz, .xlsx, .parquet, .npy, .mtx or .h5ad."
+            "It is not text in UTF-8, UTF-16 or Windows-1252. Unpack it if it is compressed, save "
+            f"it as UTF-8, or {remedy if source.path else 'name the file instead of piping it'}."
         )
     data = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True).encode()
     if (nul := data.find(0)) >= 0:  # pandas would end the cell there.
         line = data.count(b"\n", 0, nul) + 1
-        raise ValueError(f"Line {line} holds a NUL character. Remove it, or save it all as UTF-8.")
+        raise ValueError(
+            f"Line {line} holds a NUL character, as a damaged file does, or UTF-16 without a "
+            "byte-order mark. Remove it, or save it all as UTF-8."
+        )
     return data if data.endswith(b"\n") else data + b"\n"
 
 
