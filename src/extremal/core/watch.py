@@ -11,6 +11,7 @@ from typing import Any, Literal, Self, TypeAlias
 from sklearn.exceptions import ConvergenceWarning
 
 from .parameters import check_number, is_auto
+from .table import counted
 from .threads import stop_if_abandoned
 
 Verbose: TypeAlias = bool | int | Literal["auto"]
@@ -86,8 +87,8 @@ class Watch:
         """Warn that a limit ended the fit, naming the one to raise."""
         limit = "max_time" if self.elapsed >= self.max_time else "max_iter"
         warn(
-            f"{self.title} was still improving when {limit} ended it after {n_iter} iterations. "
-            f"Raise {limit}.",
+            f"{self.title} was still improving when {limit} ended it after "
+            f"{counted(n_iter, 'iteration')}. Raise {limit}.",
             ConvergenceWarning,
         )
 

@@ -12,6 +12,7 @@ from ..core.estimator import Estimator
 from ..core.inputs import read_input
 from ..core.parameters import check_count, draw_seed, is_auto
 from ..core.rows import Block, Rows, dense
+from ..core.table import counted
 from ..core.text import Summary, format_number
 from ..core.threads import threads
 from ..core.types import Frame, Indices, Matrix, Seed, TableLike
@@ -207,11 +208,11 @@ class FuzzyCMeans(ClusterMixin, TransformerMixin, Estimator):
         count = len(centres)
         ending = "Converged" if self.converged_ else "Stopped by a limit, unconverged,"
         sentences = [
-            f"{count} groups of {self.memberships_.shape[0]:,} rows in {len(self.columns_):,} "
-            f"columns, at a fuzziness of {self.fuzziness_:g}.",
+            f"{counted(count, 'group')} of {counted(self.memberships_.shape[0], 'row')} in "
+            f"{counted(len(self.columns_), 'column')}, at a fuzziness of {self.fuzziness_:g}.",
             f"Objective {format_number(self.objective_)}; average membership degree "
             f"{self.amd_:.3f}, of at most {1 - 1 / count:.3f}.",
-            f"{ending} after {self.n_iter_} passes.",
+            f"{ending} after {self.n_iter_} pass{'es' * (self.n_iter_ != 1)}.",
         ]
         if self.n_distinct_clusters_ < count:
             sentences.append(
