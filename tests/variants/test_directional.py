@@ -52,6 +52,16 @@ def test_directions_beyond_the_main_axis_equator_are_found(k, p, seed):
     assert np.sum(draws * model.archetypes_, axis=-1).min() > 0.98
 
 
+@pytest.mark.parametrize(("k", "p"), [(2, 3), (10, 60)])
+def test_nearly_pure_rows_settle_the_signs_by_their_few_mixtures(k, p):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        corners = unit(rng.normal(size=(k, p)))
+        X = unit(rng.dirichlet([0.05] * k, 500) @ corners) + 0.02 * rng.normal(size=(500, p))
+
+        assert np.abs(fit(X, k).archetypes_ @ corners.T).max(axis=0).min() > 0.95
+
+
 @pytest.mark.parametrize("k", [2, 3, 6])
 def test_any_row_and_its_negative_get_the_nearer_projection_on_the_cone(k):
     model = fit(noisy(5), k)

@@ -203,3 +203,11 @@ def test_how_far_out_a_wild_row_lies_changes_nothing(kernel, form):
 def test_a_kernel_that_is_constant_to_rounding_is_refused(X, options):
     with pytest.raises(ValueError, match="cannot tell the rows apart"):
         fit(X, **options)
+
+
+def test_the_laplace_kernel_takes_sparse_rows_with_long_indices():
+    X = 1.0 * np.random.default_rng(0).poisson(1, (30, 5))
+    thin = sparse.csr_array((X[X > 0], np.nonzero(X)), X.shape)
+    model = ex.KernelArchetypes(3, kernel="laplace", random_state=0)
+
+    assert model.fit(thin).r2_ == pytest.approx(model.fit(X).r2_, rel=1e-4)

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse, stats
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from scipy.special import xlogy
 
 import extremal as ex
 
@@ -209,3 +210,32 @@ def test_a_type_of_six_rows_in_thousands_is_found(seed):
     model = ex.ProbabilisticArchetypes(4, random_state=seed).fit(rng.poisson(rates))
 
     assert model.coefficients_[:, :6].sum(axis=1).max() > 0.9
+
+
+def test_a_vote_that_no_archetype_allows_does_not_block_the_others():
+    X = np.array([[1, 1, 1, 0, 0, 0, 1], [0, 0, 0, 1, 1, 1, 1]] * 5, float)
+    new = np.array([[1, 1, 1, 0, 0, 0, 0.0]])
+
+    for votes, row in ((X, new), (1 - X, 1 - new)):
+        model = fit(votes, "bernoulli", 2)
+
+        np.testing.assert_allclose(
+            model.inverse_transform(model.transform(row))[0], votes[0], atol=1e-6
+        )
+
+
+def test_shares_with_gaps_reach_the_optimum_of_expectation_maximisation():
+    rng = np.random.default_rng(4)
+    X = 1.0 * rng.poisson(rng.dirichlet([0.3] * 4, 300) @ (rng.gamma(0.3, 500, (4, 6)) + 0.5))
+    model = fit(X, "multinomial", 4)
+    X[rng.random(X.shape) < 0.2] = np.nan
+    X = X[np.nansum(X, axis=1) > 0]
+
+    counts, Z = np.nan_to_num(X), model.archetypes_ + 1e-11
+    totals, sizes = ~np.isnan(X) @ Z.T, counts.sum(axis=1, keepdims=True)
+    seen = np.full(totals.shape, 0.25)
+    for _ in range(3000):
+        seen *= counts / (seen / totals @ Z) @ Z.T / totals / sizes
+    best = 2 * xlogy(counts, counts / (sizes * (seen / totals @ Z))).sum(axis=1)
+
+    assert (model.residual_norms(X) ** 2 - best)[totals.min(axis=1) > 1e-6].max() < 1e-5

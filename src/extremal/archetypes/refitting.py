@@ -92,8 +92,7 @@ class Refitter:
 
     def sample(self, size: int) -> Sample:
         """About `size` working rows of positive weight; all of them if there are no more."""
-        rows = self.prepared.cloud.rows
-        return draw_evenly(rows, 0, size * rows.n_rows // self.prepared.columns.n_rows)
+        return draw_evenly(self.prepared.cloud.rows, 0, size)
 
     def each(
         self, job: Callable[[Item], Result], items: Sequence[Item], watch: Watch, status: str

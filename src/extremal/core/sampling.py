@@ -37,8 +37,12 @@ def draw(rows: Rows, seed: int, chance: Callable[..., Any], *args: Any) -> Sampl
 
 
 def draw_evenly(rows: Rows, seed: int, size: int) -> Sample:
-    """About `size` rows, each as likely as any other; rows of weight 0 are left out."""
-    return draw(rows, seed, _even_chance, size / rows.n_rows)
+    """Roughly `size` of the rows of positive weight, each as likely as any other."""
+    share = size / rows.n_rows
+    sample = draw(rows, seed, _even_chance, share)
+    if share < 1 and len(sample) < size / 2:  # Many rows have weight 0.
+        return draw(rows, seed, _even_chance, share * size / (len(sample) + 1))
+    return sample
 
 
 def row_uniforms(seed: int, start: int, count: int) -> Vector:

@@ -34,13 +34,13 @@ def open_table(
 ) -> StoredTable:
     """Open a file that may be larger than memory. Estimators then read it a chunk at a time.
 
+    The parameters that are not listed are those of `read_table`. Only arrays can be transposed.
+
     Parameters
     ----------
     path : str or path
         A .npy file, a .zarr array or AnnData store, an .h5ad file, or a Parquet file or folder.
         It must not change while the table, or a lazy result that came from it, is in use.
-    columns, exclude, label, weights, transpose, layer, embedding
-        As in `read_table`. Only arrays can be transposed.
     scheduler : str or distributed.Client, optional
         The address of a Dask scheduler, or a client of one. Its workers then read the file,
         which they must find under the same path, and per-row results are Dask arrays.

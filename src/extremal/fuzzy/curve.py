@@ -47,6 +47,8 @@ def amd_curve(
     For each number, the converged start with the smallest objective supplies the score. A peak
     inside the range suggests that many groups; a peak at its boundary is no evidence.
 
+    The parameters that are not listed are those of `FuzzyCMeans`.
+
     Parameters
     ----------
     X : array or frame of shape (n_samples, n_features)
@@ -57,8 +59,6 @@ def amd_curve(
         The number of starts for each.
     fuzziness : float or "auto", default="auto"
         One value for the whole curve. "auto" depends on the data alone, and is 2 where 2 is safe.
-    scale, n_top_columns, n_jobs, verbose
-        As for `FuzzyCMeans`.
     tol : float, default=1e-9
         As for `FuzzyCMeans`, but looser, since a score needs fewer digits than a centre.
     sample_weight : array of shape (n_samples,), optional

@@ -138,7 +138,7 @@ class Ladder:
     @cached_property
     def _importance(self) -> _Importance:
         rows, space = self._rows, self._space
-        pilot = draw_evenly(rows, _SAMPLE_SEED, _PILOT_ROWS * rows.n_rows // self._n_rows)
+        pilot = draw_evenly(rows, _SAMPLE_SEED, _PILOT_ROWS)
         points = space.enter(pilot.values)
         centres = Pool(points, pilot.weights).start(_PILOT_CENTRES, _SAMPLE_SEED, greedy=True)
         centres = np.unique(points, axis=0) if centres is None else centres

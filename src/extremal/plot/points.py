@@ -113,14 +113,14 @@ def bootstrap(
 ) -> Picture:
     """Each archetype's cloud of resampled positions, in an ellipse at the result's confidence.
 
+    The parameters that are not listed are those of `scatter`.
+
     Parameters
     ----------
     result : Bootstrap
     model : the archetype model that was resampled
     X : table, optional
         Rows to show behind the clouds. The plane is then that of `scatter`.
-    columns, rows, ax
-        As in `scatter`.
     draw : bool, default True
         False returns a frame of `resample`, `archetype`, `x` and `y`.
 

@@ -84,6 +84,8 @@ def score_loadings(
 ) -> LoadingScores:
     """Score loadings from any program as `SparsePCA` scores its own.
 
+    `center`, `scale` and `ddof` say how data are prepared, as in `SparsePCA`.
+
     Parameters
     ----------
     loadings : array of shape (r, p), or pandas.DataFrame
@@ -94,8 +96,6 @@ def score_loadings(
         Whether `X` is a covariance matrix, used as given.
     constraint : {"orthogonal", "uncorrelated"}, default "orthogonal"
         The constraint that `violation` measures.
-    center, scale, ddof
-        How data are prepared, as in `SparsePCA`.
 
     Returns
     -------

@@ -40,6 +40,7 @@ class Tile(NamedTuple):
     slope, bend : the first and second derivatives of the logarithmic terms in θ
     s, totals, slopes : per archetype, its share, its sum over the observed columns, and the
         derivative of half the loss in that share
+    units : per archetype, the share that counts as all of the simplex
     """
 
     hits: Matrix
@@ -51,6 +52,7 @@ class Tile(NamedTuple):
     s: Matrix
     totals: Matrix
     slopes: Matrix
+    units: Matrix
     sums: Matrix
 
 
@@ -81,7 +83,7 @@ def survey_rows(
     first and second derivatives in the archetypes, and `coupling` SᵀWS.
     """
     (p, k), n, width = archetypes.shape, len(S), len(Z)
-    lines = table(6 * width + 3 * k + 5)
+    lines = table(6 * width + 4 * k + 5)
     cells, shares = lines[: 6 * width].reshape((6, width, WIDTH)), lines[6 * width :]
     tile = Tile(
         cells[0],
@@ -93,7 +95,8 @@ def survey_rows(
         shares[:k],
         shares[k : 2 * k],
         shares[2 * k : 3 * k],
-        shares[3 * k :],
+        shares[3 * k : 4 * k],
+        shares[4 * k :],
     )
     problems, whole, exposures = empty_problems(k), np.zeros(k), np.zeros(k)
     for f in range(p):
@@ -119,7 +122,7 @@ def survey_rows(
         if len(slopes) or model.shape[1]:
             _differentiate(family, m, tile)
         if len(slopes):
-            _second_order(Z, m, tile, problems.G)
+            _second_order(family, Z, m, tile, problems.G)
         for lane in range(len(rows)):
             i, observed = rows[lane], tile.sums[_OBSERVED, lane]
             losses[i] = tile.sums[_LOSS, lane] if observed else np.nan
@@ -211,11 +214,13 @@ def _begin(family: int, Z: Matrix, m: int, p: int, whole: Vector, tile: Tile) ->
     store(tile.sums, _COUNT, count)
     store(tile.sums, _N_GAPS, n_gaps)
     store(tile.sums, _OBSERVED, observed)
+    # An archetype with only its floor in the observed columns must not pass for a flat one.
+    least = 1e-6 if family == _MULTINOMIAL else 1e-16
     for j in range(len(whole)):
         total = spread(whole[j])
         for f in range(m if _any(tile.sums, _N_GAPS) else 0):
             total -= entry(Z, f, j) * load(tile.gaps, f)
-        store(tile.totals, j, larger(total, 1e-16 * whole[j]))
+        store(tile.totals, j, larger(total, least * whole[j]))
     _mix(Z, m, tile.s, tile.fitted)
     _expose(family, tile)
 
@@ -269,8 +274,12 @@ def _differentiate(family: int, m: int, tile: Tile) -> None:
 
 
 @helper
-def _second_order(Z: Matrix, m: int, tile: Tile, G: Matrix) -> None:
-    """The gradient and Hessian of half the loss in s, three products at a time."""
+def _second_order(family: int, Z: Matrix, m: int, tile: Tile, G: Matrix) -> None:
+    """The gradient and Hessian of half the loss in s, three products at a time.
+
+    Shares sum to 1, so Z may be measured from any level. Probabilities near 1 are measured from
+    there, lest a miss that no archetype allows add a huge constant to every entry.
+    """
     k = len(G)
     for j in range(k):
         store(tile.slopes, j, load(tile.sums, _EXPOSURE) * load(tile.totals, j))
@@ -283,11 +292,20 @@ def _second_order(Z: Matrix, m: int, tile: Tile, G: Matrix) -> None:
                 first, with_a = load(tile.slopes, j), entry(G, j, a)
                 with_b, with_c = entry(G, j, b), entry(G, j, c)
                 for f in range(start, min(start + _CHUNK, m)):
-                    scaled = entry(Z, f, j) * load(tile.bend, f)
-                    first += entry(Z, f, j) * load(tile.slope, f)
-                    with_a += scaled * entry(Z, f, a)
-                    with_b += scaled * entry(Z, f, b)
-                    with_c += scaled * entry(Z, f, c)
+                    z, z_a, z_b, z_c = (
+                        entry(Z, f, j),
+                        entry(Z, f, a),
+                        entry(Z, f, b),
+                        entry(Z, f, c),
+                    )
+                    if family == _BERNOULLI:
+                        level = if_above(load(tile.fitted, f), 0.5, 1.0, 0.0)
+                        z, z_a, z_b, z_c = z - level, z_a - level, z_b - level, z_c - level
+                    scaled = z * load(tile.bend, f)
+                    first += z * load(tile.slope, f)
+                    with_a += scaled * z_a
+                    with_b += scaled * z_b
+                    with_c += scaled * z_c
                 if a == j:
                     store(tile.slopes, j, first)
                 store(G, j * k + a, with_a)
@@ -300,30 +318,30 @@ def _second_order(Z: Matrix, m: int, tile: Tile, G: Matrix) -> None:
 
 @helper
 def _place(family: int, Z: Matrix, m: int, slack: float, tile: Tile, problems: Problems) -> None:
-    """Move `s` and its fitted values to the least loss, by damped Newton steps on the simplex."""
+    """Move `s` and its fitted values to the least loss, by damped Newton steps on the simplex.
+
+    A multinomial row with gaps has a convex loss only in the archetypes' shares of its observed
+    total, so those are what lies on the simplex meanwhile.
+    """
     G, s, way, k = problems.G, tile.s, problems.c, len(tile.s)
-    moving = load(tile.sums, _OBSERVED)
+    moving, rescaled = load(tile.sums, _OBSERVED), family == _MULTINOMIAL
+    if rescaled:
+        _divide(family, Z, m, tile, _fitted_total(tile))
     for j in range(k):
         store(problems.on, j, if_above(load(s, j), 0.0, 1.0, 0.0))
+        store(tile.units, j, 1.0 / load(tile.totals, j) if rescaled else spread(1.0))
     for _ in range(_MOST_STEPS):
         store(problems.left, 0, moving)
         if not _any(problems.left, 0):
-            return
+            break
         _differentiate(family, m, tile)
-        _second_order(Z, m, tile, G)
-        exposure, size = load(tile.sums, _EXPOSURE), spread(1e-300)
-        for j in range(k):
-            size += load(s, j) * (entry(G, j, j) + exposure * load(tile.totals, j))
-        for j in range(k):
-            store(G, j * k + j, entry(G, j, j) + 1e-10 * size)  # Few counts leave G singular.
-            c = 0.0 - load(tile.slopes, j)
-            for a in range(k):
-                c += entry(G, j, a) * load(s, a)
-            store(problems.c, j, c)
+        _second_order(family, Z, m, tile, G)
+        size = _pose(tile, problems)
         solve_problems(problems, size)
         gain = spread(0.0)
         for j in range(k):
-            store(way, j, if_above(moving, 0.0, load(problems.s, j) - load(s, j), 0.0))
+            goal = load(problems.s, j) * load(tile.units, j)
+            store(way, j, if_above(moving, 0.0, goal - load(s, j), 0.0))
             gain -= load(tile.slopes, j) * load(way, j)
         _mix(Z, m, way, tile.move)
         fall, change = _relative_changes(family, m, tile)
@@ -331,14 +349,41 @@ def _place(family: int, Z: Matrix, m: int, slack: float, tile: Tile, problems: P
         for j in range(k):
             store(s, j, larger(load(s, j) + step * load(way, j), 0.0))
         _mix(Z, m, s, tile.fitted)
-        _expose(family, tile)
         # A full step leaves about the square of the relative change of what it gained.
-        # Where gaps make the exposure move, the step is not Newton's, and may leave as much.
-        shift = load(tile.sums, _EXPOSURE) - exposure
         left = if_above(change, 1.0, gain, gain * change * change)
-        left = if_above(shift * shift, 1e-22 * exposure * exposure, gain, left)
         unsure = if_above(0.9, change, 0.0, if_above(gain, 1e-15 * size, 1.0, 0.0))
         moving *= if_above(left, slack + 1e-19 * size, 1.0, if_above(1.0, step, 1.0, unsure))
+    if rescaled:
+        mass = spread(0.0)
+        for j in range(k):
+            mass += load(s, j)
+        _divide(family, Z, m, tile, mass)
+
+
+@helper
+def _divide(family: int, Z: Matrix, m: int, tile: Tile, divisor: Lanes) -> None:
+    for j in range(len(tile.s)):
+        store(tile.s, j, load(tile.s, j) / divisor)
+    _mix(Z, m, tile.s, tile.fitted)
+    _expose(family, tile)
+
+
+@inlined
+def _pose(tile: Tile, problems: Problems) -> Lanes:
+    """Turn the gradient and Hessian into a problem in `units`, and return its size."""
+    G, k, size = problems.G, len(tile.s), spread(1e-300)
+    for j in range(k):
+        paid = load(tile.sums, _EXPOSURE) * load(tile.totals, j)
+        size += load(tile.s, j) * (entry(G, j, j) * load(tile.units, j) + paid)
+    for j in range(k):
+        unit, c = load(tile.units, j), 0.0 - load(tile.slopes, j)
+        for a in range(k):
+            c += entry(G, j, a) * load(tile.s, a)
+            store(G, j * k + a, entry(G, j, a) * (unit * load(tile.units, a)))
+        ridge = 1e-10 * size  # Few counts leave G singular.
+        store(G, j * k + j, entry(G, j, j) + ridge)
+        store(problems.c, j, c * unit + ridge * load(tile.s, j) / unit)
+    return size
 
 
 @inlined

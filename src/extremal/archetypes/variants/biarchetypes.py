@@ -49,6 +49,8 @@ class Biarchetypes(ArchetypeModel):
     Minimises the weighted ‖X − SZTᵀ‖² with Z = BXCᵀ, where the rows of S, T, B and C are
     non-negative and sum to 1. Columns get mixed, so they must share their units.
 
+    The parameters that are not listed are those of `ArchetypalAnalysis`.
+
     Parameters
     ----------
     n_archetypes : int
@@ -57,8 +59,6 @@ class Biarchetypes(ArchetypeModel):
         The number of column archetypes, c. "auto" is k, or p if that is less.
     scale : bool or array of shape (p,)
         True standardises each column; an array centres them and gives their divisors.
-    init, n_init, max_iter, tol, max_time, random_state, n_jobs, verbose
-        As in `ArchetypalAnalysis`.
 
     Attributes
     ----------

@@ -42,6 +42,8 @@ class DirectionalArchetypes(SmoothModel):
     Minimises Σᵢ wᵢ‖xᵢ‖² sin²∠(xᵢ, sᵢZ) (Olsen et al. 2022). The archetypes mix the rows, once
     those are scaled to length 1 and turned to one side of a plane through the origin.
 
+    The parameters that are not listed are those of `ArchetypalAnalysis`.
+
     Parameters
     ----------
     n_archetypes : int
@@ -49,8 +51,6 @@ class DirectionalArchetypes(SmoothModel):
         Whether a row counts by its squared length, or all rows count alike.
     solver : "auto", "pgd" or ProjectedGradient
         "auto" takes Newton steps, and is the fastest by far.
-    init, n_init, max_iter, tol, max_time, random_state, n_jobs, verbose
-        As in `ArchetypalAnalysis`.
 
     Attributes
     ----------

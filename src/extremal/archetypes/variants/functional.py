@@ -30,6 +30,8 @@ class FunctionalArchetypes(ArchetypeModel):
     Minimises Σᵢ wᵢ ∫(xᵢ(t) − sᵢZ(t))² dt. A row holds a curve's values on a grid, joined by
     straight lines, or its coefficients in a basis. On a grid it may have missing values.
 
+    The parameters that are not listed are those of `ArchetypalAnalysis`.
+
     Parameters
     ----------
     n_archetypes : int
@@ -40,8 +42,6 @@ class FunctionalArchetypes(ArchetypeModel):
         The basis functions' values on the grid. The rows of X are then coefficients.
     gram : array of shape (p, p), optional
         The integrals of the products of the basis functions. By default they come from `basis`.
-    delta, robust, init, n_init, max_iter, tol, max_time, random_state, n_jobs, verbose
-        As in `ArchetypalAnalysis`.
 
     Attributes
     ----------

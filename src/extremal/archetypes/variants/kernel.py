@@ -42,6 +42,9 @@ class KernelArchetypes(ArchetypeModel):
     Minimises Σᵢ wᵢ‖φ(xᵢ) − sᵢBφ(X)‖², where φ(x)·φ(y) is the kernel. A group in the middle of
     the data can then have its own archetype. Rows cannot be reconstructed.
 
+    The parameters that are not listed are those of `ArchetypalAnalysis`. Columns are scaled before
+    the kernel is taken.
+
     Parameters
     ----------
     n_archetypes : int
@@ -51,13 +54,13 @@ class KernelArchetypes(ArchetypeModel):
         takes two matrices of rows and returns their kernel matrix.
     bandwidth : float or "auto"
         σ. "auto" chooses it from the distances between rows.
-    degree, gamma, coef0
-        Of the polynomial kernel. gamma="auto" is 1/p.
+    degree : int
+    gamma : float or "auto"
+    coef0 : float
+        These three shape the polynomial kernel. gamma="auto" is 1/p.
     rank : int or "auto"
         The most landmark rows on which the search runs; n or more is exact. "auto" is exact up
         to 2,500 rows, and beyond them takes 1,000 to 200, fewer as the rows grow.
-    scale, delta, robust, init, n_init, max_iter, tol, max_time, random_state, n_jobs, verbose
-        As in `ArchetypalAnalysis`. Columns are scaled before the kernel is taken.
 
     Attributes
     ----------

@@ -10,9 +10,12 @@ from .smooth import scale_rows
 
 # Up to this many columns, the main axis comes from their matrix of products.
 _FEW_COLUMNS = 150
-_SAMPLE, _WHITENINGS, _STARTS, _STEPS = 1500, 6, 48, 12
+_SAMPLE, _WHITENINGS, _TRIALS, _STEPS = 1500, 6, 32, 4
+# Rows whose cosines with the main axis are all above this cannot be torn by its equator.
+_NARROW = 0.5
 # The share of rows that may lie near a clear equator; in a formless cloud it is over 0.1.
 _MOST_CUT = 0.04
+_GAIN = 2e-3
 
 
 def unit(points: Matrix) -> Matrix:
@@ -59,7 +62,7 @@ def rival_poles(rows: Rows, axis: Vector, k: int) -> list[Vector]:
     """
     sample = draw_evenly(rows, 0, _SAMPLE)
     X, shares = sample.values, sample.weights / (sample.weights.sum() or 1.0)
-    if k == 1 or shares @ (np.abs(X @ axis) < 0.1) < 1e-3:
+    if k == 1 or shares @ (np.abs(X @ axis) < _NARROW) < 1e-3:
         return []
     basis = principal_axes(X, shares, np.zeros(len(axis)), 2 * k + 8)
     Y = X @ basis
@@ -70,14 +73,21 @@ def rival_poles(rows: Rows, axis: Vector, k: int) -> list[Vector]:
         whitening = vectors[:, kept] / np.sqrt(values[kept])
         basis, Y = basis @ whitening, unit(Y @ whitening)
     weighted = Y.T * shares
-    poles = np.random.default_rng(0).standard_normal((len(kept), _STARTS))
-    poles[:, 0] = weighted @ np.sign(X @ axis)
-    usual = np.linalg.norm(poles[:, 0])
-    for _ in range(_STEPS):
-        poles = weighted @ np.copysign(1.0, Y @ poles)
-    best = poles[:, np.linalg.norm(poles, axis=0).argmax()]
+    best = usual = weighted @ np.sign(X @ axis)
+    rng = np.random.default_rng(0)
+    for _ in range(2 * k):
+        # Nearly pure rows make a local optimum of each choice of the corners' signs. Mirroring
+        # the pole in such a row changes one sign.
+        mirrors = Y[rng.integers(len(Y), size=_TRIALS)].T
+        poles = best[:, None] - 2 * mirrors * (best @ mirrors)
+        poles[:, 0], poles[:, 1::4] = best, rng.standard_normal((len(best), _TRIALS // 4))
+        for _ in range(_STEPS):
+            poles = weighted @ np.copysign(1.0, Y @ poles)
+        best, before = poles[:, np.linalg.norm(poles, axis=0).argmax()], best
+        if best @ best < (1 + _GAIN) * (before @ before):
+            break
     near_equator = shares @ (np.abs(Y @ best) < 0.2 * (best @ best))
-    if np.linalg.norm(best) < 1.01 * usual or near_equator > _MOST_CUT:
+    if best @ best < (1 + _GAIN) * (usual @ usual) or near_equator > _MOST_CUT:
         return []
     pole = basis @ best
     return [pole * np.copysign(1 / np.linalg.norm(pole), pole @ axis)]

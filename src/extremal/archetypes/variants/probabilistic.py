@@ -44,6 +44,8 @@ class ProbabilisticArchetypes(SmoothModel):
     Row i is drawn with the parameters sᵢZ, and each archetype mixes the rows' own best
     parameters (Seth and Eugster 2016). The fit minimises the deviance over the observed cells.
 
+    The parameters that are not listed are those of `ArchetypalAnalysis`.
+
     Parameters
     ----------
     n_archetypes : int
@@ -51,8 +53,6 @@ class ProbabilisticArchetypes(SmoothModel):
         Counts; values from 0 to 1; or counts of which only each row's proportions matter.
     solver : "auto", "pgd" or ProjectedGradient
         "auto" takes Newton steps, and is the fastest by far.
-    init, n_init, max_iter, tol, max_time, random_state, n_jobs, verbose
-        As in `ArchetypalAnalysis`.
 
     Attributes
     ----------

@@ -96,7 +96,9 @@ def _distances(name: str, X: Values, Y: Values, far: float = np.inf) -> Matrix:
         from scipy.spatial.distance import cdist
         from sklearn.metrics.pairwise import manhattan_distances
 
-        return np.asarray(cdist(X, Y, "cityblock") if both_dense else manhattan_distances(X, Y))
+        if both_dense:
+            return np.asarray(cdist(X, Y, "cityblock"))
+        return np.asarray(manhattan_distances(_with_short_indices(X), _with_short_indices(Y)))
     zero = np.zeros(X.shape[1])
     left, right = squared_distances(X, zero), squared_distances(Y, zero)
     if both_dense:  # One product, with no further pass over the result.
@@ -114,14 +116,19 @@ def _distances(name: str, X: Values, Y: Values, far: float = np.inf) -> Matrix:
     return np.asarray(squares)
 
 
+def _with_short_indices(values: Values) -> Values:
+    """As CSR with 32-bit indices, which are all that scikit-learn's distances take."""
+    X = sparse.csr_array(values)
+    indices, pointers = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return sparse.csr_array((X.data.copy(), indices, pointers), X.shape)
+
+
 def choose_bandwidth(name: str, rows: Rows, coordinates: Coordinates) -> float:
     """Three quarters of the distance that best parts near pairs of rows from far ones.
 
     That is Otsu's (1979) threshold of the distances up to their 90th percentile.
     """
     sample = draw_evenly(rows, 0, _BANDWIDTH_ROWS)
-    if len(sample) < _BANDWIDTH_ROWS / 2:  # Many rows have weight 0.
-        sample = draw_evenly(rows, 0, _BANDWIDTH_ROWS * rows.n_rows // (len(sample) + 1))
     X = coordinates.convert(sample.values)
     if isinstance(X, np.ndarray):  # One wild row can drag the mean far from all the others.
         X = X - X[squared_distances(X, X.mean(axis=0)).argmin()]
