@@ -34,7 +34,7 @@ SHAPES = {
     "10× k": (5_000, 20, 100),
 }
 CONTAINER_SHAPES = {"one row": (1, 20, 10), "a million rows": (1_000_000, 20, 10)}
-# A call shorter than this is repeated for as long, and its best time counts.
+# A call shorter than this is repeated for as long, one under a second once, and the best time counts.
 BRIEF, MOST_REPEATS = 0.03, 30
 # A limit ends a call when Python next runs. A kernel that never returns ends the benchmark.
 HUNG = 300
@@ -217,7 +217,7 @@ def measure(call, limit):
     """The seconds of a warm call."""
     faulthandler.dump_traceback_later(HUNG, exit=True, file=sys.__stderr__)
     times = []
-    while sum(times) < BRIEF and len(times) < MOST_REPEATS:
+    while (sum(times) < BRIEF and len(times) < MOST_REPEATS) or (len(times) < 2 and sum(times) < 1):
         if (seconds := once(call, limit)) is not None:
             times.append(seconds)
     faulthandler.cancel_dump_traceback_later()
@@ -273,7 +273,7 @@ def containers(fitted, limit):
 
 
 def main():
-    options = arguments(__doc__, (*PARTS, "frames"), limit=2.5)
+    options = arguments(__doc__, (*PARTS, "frames"), limit=15.0)
     warnings.simplefilter("ignore")
     print("; ".join(f"{name}: {n:,} × {p}, k = {k}" for name, (n, p, k) in SHAPES.items()))
     with contextlib.ExitStack() as stack:
