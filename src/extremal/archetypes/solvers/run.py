@@ -29,6 +29,8 @@ class Run(ABC):
 
     #: Whether `losses` never rise.
     monotone = True
+    #: Gains are measured against the loss, or against this share of the total if that is more.
+    least_share = 0.0
 
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
@@ -78,7 +80,8 @@ class Run(ABC):
         if len(self.losses) <= CALM_NEEDED:
             return bool(self.losses) and self.loss <= enough
         change = max(abs(a - b) for a, b in pairwise(self.losses[-1 - CALM_NEEDED :]))
-        return self.loss <= enough or change <= tol * self.loss + self._rounding
+        scale = max(self.loss, self.least_share * self.cloud.total)
+        return self.loss <= enough or change <= tol * scale + self._rounding
 
     @property
     def _rounding(self) -> float:

@@ -51,7 +51,8 @@ def _place(G: Matrix, C: Matrix, S: Matrix, warm: bool) -> None:
     n, k = S.shape
     centre = np.empty((1, k))
     project_rows(G, np.zeros((1, k)), np.zeros((1, k), np.bool_), centre)
-    stretch = 1.5 / np.sqrt(max(_square(G, centre[0]), _LONGEST_STRETCH**-2))
+    nearest = _square(G, centre[0])
+    stretch = 1.5 / np.sqrt(max(nearest, _LONGEST_STRETCH**-2))
     wide = np.zeros((k + 1, k + 1))
     for a in range(k):
         for b in range(k):
@@ -59,9 +60,14 @@ def _place(G: Matrix, C: Matrix, S: Matrix, warm: bool) -> None:
 
     best, rows = np.zeros(n), np.empty(n, np.int64)
     c, u, supports = np.zeros((n, k + 1)), np.empty((n, k + 1)), np.empty((n, k + 1), np.bool_)
-    for sign in (1.0, -1.0):
+    for far in (False, True):
         m = 0
         for i in range(n):
+            # The cone is on the side of its hull's nearest point, which bounds the far sign's gain.
+            height = dot(C[i], centre[0])
+            if far and nearest > _LONGEST_STRETCH**-2 and 1 - height * height / nearest <= best[i]:
+                continue
+            sign = 1.0 if (height >= 0) != far else -1.0
             rows[m], supports[m, 0], largest = i, warm, 0.0
             for j in range(k):
                 c[m, j + 1], supports[m, j + 1] = sign * stretch * C[i, j], warm and S[i, j] > 0

@@ -22,6 +22,9 @@ from .momentum import MomentumRun, Point, spread_out
 _FIRST_SHARE = 0.3
 # No step leaves a column less than about this part of its fitted total.
 _LEAST_KEPT = 0.4
+# A cone with more edges than columns can open until it holds every row or its negative. Its loss
+# then creeps towards 0 for ever, so gains are measured against this share of the total.
+_FULL_CONE = 0.01
 
 
 class Survey(NamedTuple):
@@ -80,6 +83,8 @@ class NewtonRun(MomentumRun[tuple[Matrix, Quadratic]]):
         if not loss.conic:
             absent = (mix(B, X).max(axis=0) == 0) & (cloud.centre > 0)
             B = _propped(B, _FIRST_SHARE * cloud.weights / self._mass, X, absent)
+        elif len(B) > cloud.rows.n_columns:
+            self.least_share = _FULL_CONE
         super().__init__(cloud, (B,))
 
     @property
