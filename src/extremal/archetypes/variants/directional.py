@@ -22,7 +22,7 @@ from ..solvers.projection import Projector
 from ..solvers.settings import Fit
 from .angles import Angle
 from .newton import LossProjector
-from .poles import arbitrary, main_axis, rival_poles, unit
+from .poles import arbitrary, clear_pole, main_axis, unit
 from .smooth import (
     Problem,
     SmoothModel,
@@ -33,7 +33,7 @@ from .smooth import (
 )
 
 # The R² that is given up for a cone in one piece: the halves of a torn one span more of the noise.
-_TEAR_COST = 0.005
+_TEAR_COST = 0.02
 
 
 class DirectionalArchetypes(SmoothModel):
@@ -133,15 +133,20 @@ class DirectionalArchetypes(SmoothModel):
 
     def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
         axis, rows = prepared.cloud.centre, weigh_by_size(prepared.cloud.rows)
-        fits = []
-        for pole in [axis, *rival_poles(rows, axis, self.n_archetypes)]:
-            turned = prepared if pole is axis else _turned(prepared, pole)
-            own = turned.chart.convert(start) if isinstance(start, np.ndarray) else start
-            fit = super()._solve(turned, watch, own)
-            fits.append(TurnedFit(**vars(replace(fit, archetypes=unit(fit.archetypes))), pole=pole))
-        if len(fits) == 1 or fits[1].history["r2"][-1] < fits[0].history["r2"][-1] - _TEAR_COST:
-            return fits[0]
-        return fits[1]
+        pole = clear_pole(rows, axis, self.n_archetypes)
+        fit = self._solve_beside(pole, prepared, watch, start)
+        if pole is axis or (needed := fit.history["r2"][-1] + _TEAR_COST) >= 1:
+            return fit
+        usual = self._solve_beside(axis, prepared, watch, start)
+        return usual if usual.history["r2"][-1] > needed else fit
+
+    def _solve_beside(
+        self, pole: Vector, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None
+    ) -> "TurnedFit":
+        turned = prepared if pole is prepared.cloud.centre else _turned(prepared, pole)
+        own = turned.chart.convert(start) if isinstance(start, np.ndarray) else start
+        fit = super()._solve(turned, watch, own)
+        return TurnedFit(**vars(replace(fit, archetypes=unit(fit.archetypes))), pole=pole)
 
     def _publish(self, prepared: Prepared, fit: Fit) -> Indices:
         order = super()._publish(prepared, fit)

@@ -53,8 +53,8 @@ def _times(block: Block, v: Vector) -> tuple[Vector, float]:
     return (block.weights * (block.values @ v.ravel())) @ block.values, float(block.weights.sum())
 
 
-def rival_poles(rows: Rows, axis: Vector, k: int) -> list[Vector]:
-    """A pole whose equator clears the rows where that of their main axis does not, if any.
+def clear_pole(rows: Rows, axis: Vector, k: int) -> Vector:
+    """The main axis of the rows, or a pole whose equator clears them better.
 
     Where archetypes lie far apart, one can be beyond the main axis's equator, which would tear
     their cone in two. In whitened coordinates a cone's rows are all about equally far from the
@@ -63,7 +63,7 @@ def rival_poles(rows: Rows, axis: Vector, k: int) -> list[Vector]:
     sample = draw_evenly(rows, 0, _SAMPLE)
     X, shares = sample.values, sample.weights / (sample.weights.sum() or 1.0)
     if k == 1 or shares @ (np.abs(X @ axis) < _NARROW) < 1e-3:
-        return []
+        return axis
     basis = principal_axes(X, shares, np.zeros(len(axis)), 2 * k + 8)
     Y = X @ basis
     # Rows are also brought to one length there, so that a cone's width drops out (Tyler 1987).
@@ -88,6 +88,6 @@ def rival_poles(rows: Rows, axis: Vector, k: int) -> list[Vector]:
             break
     near_equator = shares @ (np.abs(Y @ best) < 0.2 * (best @ best))
     if best @ best < (1 + _GAIN) * (usual @ usual) or near_equator > _MOST_CUT:
-        return []
+        return axis
     pole = basis @ best
-    return [pole * np.copysign(1 / np.linalg.norm(pole), pole @ axis)]
+    return np.asarray(pole * np.copysign(1 / np.linalg.norm(pole), pole @ axis))
