@@ -179,9 +179,9 @@ def plain_loss(family, X):
     )
 
 
-def plain_gradient(family, X, k, goal, limit):
+def plain_gradient(family, X, k, goal, limit, seed):
     """Mørup and Hansen's alternating steps in NumPy, until the loss is `goal` or time is up."""
-    started, rng = time.perf_counter(), np.random.default_rng(0)
+    started, rng = time.perf_counter(), np.random.default_rng(seed)
     P, loss, gradient = plain_loss(family, X)
     B = np.full((k, len(X)), 0.1 / len(X))
     B[np.arange(k), rng.choice(len(X), k, replace=False)] += 0.9
@@ -212,17 +212,18 @@ def smooth_losses(options):
     records = []
     for name, (family, make, k) in chosen(smooth_cases(options.data), options).items():
         X = make()
-        own = harness.timed(our_smooth, family, X, k, seeds=range(3))
-        euclidean = harness.timed(our_euclidean, X, k, seeds=range(3)).seconds
+        own = harness.timed(our_smooth, family, X, k)
+        euclidean = harness.timed(our_euclidean, X, k).seconds
         goal = float(np.median([model.rss_ for model in own.results]))
         record = {"data": f"{name} {len(X)}×{X.shape[1]}", "family": family, "k": k}
         record |= {"seconds": own.seconds, "loss": f"{goal:.6g}"}
         record["× Euclidean"] = own.seconds / euclidean
         if not options.no_peers:
-            limit = min(options.limit, max(15 * own.seconds, 1.0))
-            seconds, value = plain_gradient(family, X, k, goal, limit)
+            limit = min(options.limit, max(20 * own.seconds, 1.0))
+            runs = sorted(plain_gradient(family, X, k, goal, limit, seed) for seed in range(5))
+            seconds, value = runs[len(runs) // 2]
             record["gradient seconds"], record["gradient loss"] = seconds, f"{value:.6g}"
-            record["ratio"] = f"{'over ' * (value > goal)}{seconds / own.seconds:.0f}"
+            record["ratio"] = f"{'over ' * (value > goal)}{seconds / own.seconds:.3g}"
         records.append(record)
     harness.print_table("Smooth losses against plain projected gradient", records)
 

@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -73,7 +74,6 @@ def test_the_global_random_state_is_untouched():
 
 
 def test_ctrl_c_ends_a_fit_that_would_not_end_and_its_threads(expected):
-    before = threading.active_count()
     endless = ArchetypalAnalysis(9, n_init=1_000_000)
     timer = threading.Timer(0.3, _thread.interrupt_main)
 
@@ -82,7 +82,8 @@ def test_ctrl_c_ends_a_fit_that_would_not_end_and_its_threads(expected):
         endless.fit(X)
 
     timer.join()
-    assert threading.active_count() <= before
+    stacks = map(traceback.extract_stack, sys._current_frames().values())
+    assert not any("solvers" in frame.filename for stack in stacks for frame in stack)
     assert not hasattr(endless, "archetypes_")
 
 

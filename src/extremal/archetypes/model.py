@@ -58,6 +58,8 @@ class ArchetypeModel(TransformerMixin, Estimator):
     n_archetypes: int
     _chart: Chart
     _projector: Projector
+    #: What placing a row costs, as a multiple of a least-squares projection.
+    _placing_cost = 1
 
     def fit(self, X: TableLike, y: None = None, sample_weight: Any = None) -> Self:
         """Find the archetypes of `X`.
@@ -210,7 +212,7 @@ class ArchetypeModel(TransformerMixin, Estimator):
         """Set the fitted attributes. Returns the order in which the fit's archetypes are kept."""
         archetypes = self._in_input_units(prepared, fit)
         order = _sorted_order(archetypes)
-        working, rows = fit.archetypes[order], prepared.cloud.rows.divided(len(order))
+        working, rows = fit.archetypes[order], prepared.cloud.rows.divided(self._placing_cost * len(order))
         projector = self._projector_of(working)
         compositions, norms = rows.collect(_compositions, projector)
         if rows.is_lazy:
@@ -260,7 +262,8 @@ class ArchetypeModel(TransformerMixin, Estimator):
     def _checked(self, X: TableLike, sample_weight: Any = None) -> Rows:
         """New rows, whose cells are checked as they are read."""
         data, tags = self._read_new(X, sample_weight), self.__sklearn_tags__().input_tags
-        return data.rows.divided(len(self.archetypes_)).derive(
+        rows = data.rows.divided(self._placing_cost * len(self.archetypes_))
+        return rows.derive(
             _check_block, data.names, tags.allow_nan
         )
 

@@ -175,7 +175,7 @@ class LocalRows(Rows):
         return self._changed(_caches=[{} for _ in self._bounds])
 
     def divided(self, k: int) -> Rows:
-        extra = max(0, 4 * k - _ROW_OVERHEAD) * self.n_rows
+        extra = min(max(0, 4 * k - _ROW_OVERHEAD) * self.n_rows, 8 * _BLOCK_CELLS)
         if extra == 0 or len(self._bounds) > 4:
             return self
         bounds = max(self._bounds, block_bounds(self.n_rows, self._source.size + extra), key=len)

@@ -1,13 +1,13 @@
 """Threads for kernels that release the GIL.
 
-A pool lives for one call, because a global one would hang after a fork. Work is split
-without regard to the number of threads, so that number never changes a result.
+Work is split without regard to the number of threads, so that number never changes a result.
+Idle threads are kept, since starting one costs a tenth of a small fit.
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -58,15 +58,22 @@ def _cores() -> int:
     return int(joblib.cpu_count())
 
 
+@cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    """Callers may share it: each also works itself, and withdraws what no thread has begun."""
+    return ThreadPoolExecutor(size, "extremal")
+
+
 _serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_serial_blas.renew_lock)
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child has none of the threads.
 
 
 @dataclass
 class _Team:
     size: int
-    pool: ThreadPoolExecutor | None = None
+    helpers: list[Future[None]] = field(default_factory=list)
     abandoned: threading.Event = field(default_factory=threading.Event)
 
 
@@ -93,8 +100,8 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         finally:
             _team.reset(token)
             team.abandoned.set()
-            if team.pool is not None:
-                team.pool.shutdown()
+            if busy := [helper for helper in team.helpers if not helper.cancel()]:
+                wait(busy)
 
 
 def thread_count() -> int:
@@ -134,13 +141,13 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         finally:
             _team.reset(token)
 
-    if team.pool is None:
-        team.pool = ThreadPoolExecutor(team.size - 1)
-    others = [team.pool.submit(work) for _ in range(min(team.size, len(items)) - 1)]
+    pool = _pool(team.size - 1)
+    team.helpers = [pool.submit(work) for _ in range(min(team.size, len(items)) - 1)]
     work()
-    for other in others:
-        if not other.cancel():
-            other.result()
+    while team.helpers:
+        if not team.helpers[-1].cancel():
+            team.helpers[-1].result()
+        team.helpers.pop()
     if errors:
         raise errors[min(errors)]  # The same error whatever the thread count.
     return results

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.jit import helper, inlined, kernel
+from ...core.jit import helper, inlined, kernel, tiny
 from ...core.lanes import WIDTH, Lanes, entry, if_above, larger, load, log, spread, store, table
 from ...core.types import Indices, Matrix, Vector
 from .packed import Packed, add
@@ -225,7 +225,7 @@ def _begin(family: int, Z: Matrix, m: int, p: int, whole: Vector, tile: Tile) ->
     _expose(family, tile)
 
 
-@helper
+@tiny
 def _any(lines: Matrix, line: int) -> bool:
     found = False
     for lane in range(WIDTH):
@@ -233,7 +233,7 @@ def _any(lines: Matrix, line: int) -> bool:
     return found
 
 
-@helper
+@tiny
 def _mix(Z: Matrix, m: int, s: Matrix, out: Matrix) -> None:
     for f in range(m):
         total = spread(0.0)
@@ -250,7 +250,7 @@ def _fitted_total(tile: Tile) -> Lanes:
     return total
 
 
-@helper
+@tiny
 def _expose(family: int, tile: Tile) -> None:
     exposure = spread(1.0 * (family == _POISSON))
     if family == _MULTINOMIAL:
@@ -258,7 +258,7 @@ def _expose(family: int, tile: Tile) -> None:
     store(tile.sums, _EXPOSURE, exposure)
 
 
-@helper
+@tiny
 def _differentiate(family: int, m: int, tile: Tile) -> None:
     for f in range(m):
         hits, fitted = load(tile.hits, f), load(tile.fitted, f)

@@ -67,9 +67,9 @@ def dot(u: Vector, v: Vector) -> float:
 @tiny
 def add(part: Matrix, total: Matrix) -> None:
     """`total += part`, which would take long to compile."""
-    for a in range(total.shape[0]):
-        for b in range(total.shape[1]):
-            total[a, b] += part[a, b]
+    cells, sums = part.flat, total.flat
+    for place in range(total.size):
+        sums[place] += cells[place]
 
 
 def squared_distances(values: Values, point: Vector) -> Vector:

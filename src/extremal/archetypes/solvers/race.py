@@ -64,7 +64,7 @@ def _improve(
     """Perturb the best runs until that stops helping, or the budget is spent."""
     settings, cloud, best = field.settings, field.cloud, distinct(runs, FINE)
     # Starts can all agree on leaving an archetype idle inside the hull of the others.
-    crowded = _dependent(field.points(best[0]))
+    crowded = _dependent(best[0].archetypes)
     confirmed = sum(run.loss <= best[0].loss * (1 + _ROUGH) for run in runs) > len(runs) / 2
     # These trials are made even beyond the budget, which is slight on small data.
     owed = 12 if crowded else 4 if disagreement > 0.02 and not confirmed else 0

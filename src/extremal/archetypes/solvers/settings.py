@@ -19,7 +19,7 @@ class Settings:
     """The settings of one fit. None lets the size of the problem decide.
 
     `enough` is the share of the total at which the loss is small enough to stop. `effort` is
-    how many of the engine's iterations one of the solver's costs.
+    the cost of the solver's iterations, as a multiple of the engine's.
     """
 
     k: int

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.jit import helper, kernel
+from ...core.jit import kernel, tiny
 from ...core.rows import Block
 from ...core.types import Matrix, Vector
 from ..kernels.packed import dot
@@ -95,7 +95,7 @@ def _measure(G: Matrix, C: Matrix, S: Matrix, lengths: Vector, losses: Vector) -
         losses[i] = loss if loss > 1e-14 else 0.0
 
 
-@helper
+@tiny
 def _square(G: Matrix, s: Vector) -> float:
     total = 0.0
     for a in range(len(s)):

@@ -32,11 +32,13 @@ from ..solvers.search import as_fit, search_by_proxy
 from ..solvers.settings import Fit, Settings
 from ..solvers.starts import Candidates, begin, furthest_first, kmeans_plus_plus
 from .hull_step import mix
-from .momentum import EFFORT, spread_out
+from .momentum import spread_out
 from .two_sided import TwoSidedRun, improve_both, row_statistics, whiten
 
 # The columns' start need not be exact.
 _FIRST_TOL = 2e-3
+# A gain costs about this many times what it does in the engine: more steps, and dearer ones.
+_EFFORT = 10.0
 # A fit is a mirror image if permuting Z changes it by less than this share of its variance.
 _ASYMMETRY = 0.1
 # The R² that is given up for archetypes that resemble their rows: noise can favour a mirror image.
@@ -151,7 +153,7 @@ class Biarchetypes(ArchetypeModel):
                 f"Cannot find n_column_archetypes={c} in {p} feature(s). Set it to {p} or fewer."
             )
         cloud = replace(prepared.cloud, rows=hold(prepared.cloud.rows))
-        settings = replace(settings, solver=partial(_launch, c, settings), effort=EFFORT)
+        settings = replace(settings, solver=partial(_launch, c, settings), effort=_EFFORT)
         starts = given_starts(self, prepared, settings) if start is None else [start]
         rng = np.random.default_rng(settings.seed)
         runs = [settings.advance(_with_columns(c, settings, cloud, given, rng)) for given in starts]

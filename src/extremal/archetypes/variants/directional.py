@@ -132,8 +132,8 @@ class DirectionalArchetypes(SmoothModel):
         return Problem(Angle(), cloud, rows, single / single.sum(), np.ones(len(axis)))
 
     def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
-        axis, rows = prepared.cloud.centre, weigh_by_size(prepared.cloud.rows)
-        pole = clear_pole(rows, axis, self.n_archetypes)
+        axis = prepared.cloud.centre
+        pole = clear_pole(self._posed(prepared).observed, axis, self.n_archetypes)
         fit = self._solve_beside(pole, prepared, watch, start)
         if pole is axis or (needed := fit.history["r2"][-1] + _TEAR_COST) >= 1:
             return fit

@@ -16,8 +16,6 @@ from ..solvers.run import Run
 Point: TypeAlias = tuple[Matrix, ...]
 Findings = TypeVar("Findings")
 
-#: An iteration costs about this many of the engine's.
-EFFORT = 10.0
 _MOST_HALVINGS = 12
 
 

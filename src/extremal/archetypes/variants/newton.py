@@ -168,7 +168,7 @@ def _even(n_rows: int, k: int) -> Matrix:
 
 
 def _summed(block: Block, survey: Survey) -> tuple[float, Matrix, Matrix, Matrix]:
-    return (float(np.nansum(block.weights * survey.losses)), *survey.model)
+    return (float(block.weights @ np.fmax(survey.losses, 0.0)), *survey.model)
 
 
 def _survey_warm(

@@ -73,6 +73,7 @@ class ProbabilisticArchetypes(SmoothModel):
     """
 
     _chart: "Parameters"
+    _placing_cost = 10
 
     def __init__(
         self,
@@ -136,7 +137,7 @@ class ProbabilisticArchetypes(SmoothModel):
         if not prepared.columns.n_gaps or self.n_archetypes == 1:
             return fit
         # The likelihood skips the gaps, but an archetype can only mix complete rows.
-        settings, old = read_settings(self, watch), self._problem(prepared)
+        settings, old = read_settings(self, watch), self._posed(prepared)
         for _ in range(_MOST_REFILLS):
             if watch.expired() or fit.n_iter >= settings.max_iter:
                 break

@@ -22,7 +22,7 @@ from ..solvers.run import Run
 from ..solvers.search import as_fit, resume, search_by_proxy
 from ..solvers.settings import Fit, Settings
 from .hull_step import mix
-from .momentum import EFFORT, spread_out
+from .momentum import spread_out
 from .newton import NewtonRun, RowLoss, Sliced
 
 # Projected gradient cannot leave the edge of a likelihood's domain, so it starts this far in.
@@ -42,7 +42,14 @@ class SmoothModel(ArchetypeModel):
         raise NotImplementedError
 
     def _fitted_total(self, prepared: Prepared) -> float:
-        return self._total(prepared.cloud.rows)
+        return self._posed(prepared).cloud.total
+
+    def _posed(self, prepared: Prepared) -> "Problem":
+        memo = prepared.cloud.memo
+        if "problem" not in memo:
+            memo["problem"] = self._problem(prepared)
+        problem: Problem = memo["problem"]
+        return problem
 
     def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
         return prepared.chart.restore(fit.archetypes)
@@ -50,7 +57,7 @@ class SmoothModel(ArchetypeModel):
     def _solve(self, prepared: Prepared, watch: Watch, start: Mixtures | Matrix | None) -> Fit:
         if not isinstance(self.solver, ProjectedGradient):
             check_choice("solver", self.solver, ["auto", "pgd"])
-        settings, problem = read_settings(self, watch), self._problem(prepared)
+        settings, problem = read_settings(self, watch), self._posed(prepared)
         if settings.k == 1:
             mixtures = Mixtures.of_matrix(problem.single[None])
             return Fit(mix(problem.single[None], problem.cloud.rows.matrix), mixtures)
@@ -105,7 +112,7 @@ class Problem:
             start = Mixtures.of_matrix(B + _INWARDS * cloud.weights / cloud.weights.sum())
             return GradientRun(cloud, start, Sliced(self.loss, observed), tuning)
 
-        return replace(settings, solver=launch, effort=EFFORT)
+        return replace(settings, solver=launch)
 
 
 def prepare_smooth(data: Data, columns: Columns, chart: Chart, centre: Vector) -> Prepared:
