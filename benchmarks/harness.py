@@ -44,8 +44,11 @@ def arguments(description, parts=(), limit=60.0):
 
 
 def timed(function, *args, seeds=range(5), **options):
-    """Time `function(*args, seed, **options)` for each seed, after one warm-up call."""
-    function(*args, seeds[0], **options)
+    """Time `function(*args, seed, **options)` for each seed, after a warm-up."""
+    # The threads of BLAS spin for a while after the products that made the data.
+    settled = time.perf_counter() + 0.2
+    while time.perf_counter() < settled:
+        function(*args, seeds[0], **options)
     runs = Runs([], [])
     for seed in seeds:
         started = time.perf_counter()
