@@ -8,7 +8,9 @@ import faulthandler
 import inspect
 import io
 import math
+import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -272,9 +274,25 @@ def containers(fitted, limit):
             yield {"call": name, "input": size, **figures}
 
 
+def first_run(name):
+    """Seconds that the first call takes in a process with an empty cache, imports aside."""
+    script = (
+        "from benchmarks.everything import *;"
+        f"call = bound(FITS[{name!r}], Inputs(*SHAPES['small'], None));"
+        "started = time.perf_counter(); call(); print(time.perf_counter() - started)"
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        settings = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "stderr": subprocess.DEVNULL}
+        return float(subprocess.check_output([sys.executable, "-c", script], **settings))
+
+
 def main():
-    options = arguments(__doc__, (*PARTS, "frames"), limit=15.0)
+    options = arguments(__doc__, (*PARTS, "frames", "first"), limit=15.0)
     warnings.simplefilter("ignore")
+
+    def chosen(name):
+        return not options.only or any(word in name for word in options.only)
+
     print("; ".join(f"{name}: {n:,} × {p}, k = {k}" for name, (n, p, k) in SHAPES.items()))
     with contextlib.ExitStack() as stack:
         sizes = {
@@ -286,10 +304,14 @@ def main():
                 records = list(containers(sizes["large"], options.limit))
                 print_table("Frames beside arrays, ms", records)
                 continue
+            if part == "first":
+                names = [name for name in FITS if name[0] != "…" and chosen(name)]
+                print_table("First runs", [{"call": n, "seconds": first_run(n)} for n in names])
+                continue
             records = [
                 {"call": name, **growth(case, sizes, options.limit)}
                 for name, case in PARTS[part].items()
-                if not options.only or any(word in name for word in options.only)
+                if chosen(name)
             ]
             if records:
                 print_table(part.capitalize(), records)

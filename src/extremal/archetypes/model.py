@@ -212,7 +212,10 @@ class ArchetypeModel(TransformerMixin, Estimator):
         """Set the fitted attributes. Returns the order in which the fit's archetypes are kept."""
         archetypes = self._in_input_units(prepared, fit)
         order = _sorted_order(archetypes)
-        working, rows = fit.archetypes[order], prepared.cloud.rows.divided(self._placing_cost * len(order))
+        working, rows = (
+            fit.archetypes[order],
+            prepared.cloud.rows.divided(self._placing_cost * len(order)),
+        )
         projector = self._projector_of(working)
         compositions, norms = rows.collect(_compositions, projector)
         if rows.is_lazy:
@@ -263,9 +266,7 @@ class ArchetypeModel(TransformerMixin, Estimator):
         """New rows, whose cells are checked as they are read."""
         data, tags = self._read_new(X, sample_weight), self.__sklearn_tags__().input_tags
         rows = data.rows.divided(self._placing_cost * len(self.archetypes_))
-        return rows.derive(
-            _check_block, data.names, tags.allow_nan
-        )
+        return rows.derive(_check_block, data.names, tags.allow_nan)
 
     def _chart_rows(self, X: TableLike, sample_weight: Any = None) -> Rows:
         rows = self._checked(X, sample_weight)

@@ -1,48 +1,28 @@
 """Archetypes of the rows and of the columns at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from numpy.random import Generator
 from scipy import sparse
 
 from ...core.columns import describe_columns, measure_columns
 from ...core.holding import hold, require_held
 from ...core.inputs import Data
 from ...core.parameters import check_count, is_auto
-from ...core.rows import Block, LocalRows, Rows
+from ...core.rows import Rows
 from ...core.text import Summary
-from ...core.types import Indices, Matrix, Seed, Values, Vector
+from ...core.types import Indices, Matrix, Seed, Vector
 from ...core.watch import Verbose, Watch
 from ..iterative import given_starts, read_settings
-from ..kernels.packed import pack, squared_distances
 from ..model import ArchetypeModel
 from ..prepared import Prepared
 from ..reductions.coordinates import Coordinates, choose_coordinates
 from ..solvers.cloud import Cloud
-from ..solvers.descent import Descent
 from ..solvers.mixtures import Mixtures
-from ..solvers.pooled import nearest_in_hull
-from ..solvers.projection import Polytope
-from ..solvers.run import Run
-from ..solvers.search import as_fit, search_by_proxy
-from ..solvers.settings import Fit, Settings
-from ..solvers.starts import Candidates, begin, furthest_first, kmeans_plus_plus
-from .hull_step import mix
-from .momentum import spread_out
-from .two_sided import TwoSidedRun, improve_both, row_statistics, whiten
-
-# The columns' start need not be exact.
-_FIRST_TOL = 2e-3
-# A gain costs about this many times what it does in the engine: more steps, and dearer ones.
-_EFFORT = 10.0
-# A fit is a mirror image if permuting Z changes it by less than this share of its variance.
-_ASYMMETRY = 0.1
-# The R² that is given up for archetypes that resemble their rows: noise can favour a mirror image.
-_MIRROR_COST = 0.005
+from ..solvers.settings import Fit
+from .two_sided_search import TwoSidedFit, fit_both_sides
 
 
 class Biarchetypes(ArchetypeModel):
@@ -153,14 +133,8 @@ class Biarchetypes(ArchetypeModel):
                 f"Cannot find n_column_archetypes={c} in {p} feature(s). Set it to {p} or fewer."
             )
         cloud = replace(prepared.cloud, rows=hold(prepared.cloud.rows))
-        settings = replace(settings, solver=partial(_launch, c, settings), effort=_EFFORT)
         starts = given_starts(self, prepared, settings) if start is None else [start]
-        rng = np.random.default_rng(settings.seed)
-        runs = [settings.advance(_with_columns(c, settings, cloud, given, rng)) for given in starts]
-        fits = [
-            _unmirrored(settings, r) for r in runs or [search_by_proxy(settings, cloud, _own_mean)]
-        ]
-        return min(fits, key=lambda fit: float(fit.history["loss"][-1]))
+        return fit_both_sides(settings, cloud, c, starts)
 
     def _in_input_units(self, prepared: Prepared, fit: Fit) -> Matrix:
         return prepared.chart.restore(fit.archetypes)
@@ -183,82 +157,3 @@ class Biarchetypes(ArchetypeModel):
 
     def _fitted_total(self, prepared: Prepared) -> float:
         return self._total(prepared.cloud.rows)
-
-
-@dataclass(frozen=True, kw_only=True)
-class TwoSidedFit(Fit):
-    """A fit with its columns' side."""
-
-    biarchetypes: Matrix
-    column_compositions: Matrix
-    column_coefficients: Matrix
-
-
-def _own_mean(sample: Cloud) -> Cloud:
-    X: Values = sample.rows.matrix
-    return Cloud.around(sample.rows, sample.weights @ X / sample.weights.sum())
-
-
-def _launch(
-    c: int, settings: Settings, cloud: Cloud, start: Mixtures, after: Run | None
-) -> TwoSidedRun:
-    """A run from row archetypes, and the column archetypes of `after` or else fresh ones."""
-    if isinstance(after, TwoSidedRun):
-        B = spread_out(start, cloud.rows.n_rows)
-        return TwoSidedRun(cloud, B, after.point[1], after.findings.T)
-    rng = np.random.default_rng([settings.seed, *start.rows[:, 0].tolist()])
-    return _with_columns(c, settings, cloud, start, rng)
-
-
-def _with_columns(
-    c: int, settings: Settings, cloud: Cloud, start: Mixtures | Matrix, rng: Generator
-) -> TwoSidedRun:
-    """Row archetypes see each column as k numbers, whose own archetypes start the columns' side."""
-    if not isinstance(start, Mixtures):
-        start = nearest_in_hull(cloud, start - cloud.centre).mixtures()
-    B, level = spread_out(start, cloud.rows.n_rows), cloud.centre[0]
-    SS, SX = row_statistics(cloud, cloud.rows.fork(), mix(B, cloud.rows.matrix) - level)
-    profiles = whiten(SS, np.ascontiguousarray(SX.T))[1]
-    columns = Cloud.around(LocalRows(profiles), profiles.mean(axis=0))
-    choose = furthest_first if rng.random() < 0.5 else kmeans_plus_plus
-    first = Descent(columns, begin(choose, columns, Candidates.of(columns), c, rng))
-    C = spread_out(settings.advance_roughly(first, _FIRST_TOL).mixtures(), len(profiles))
-    T = Polytope.of(first.archetypes).project(Block(profiles, columns.weights)).compositions
-    improve_both(pack(cloud.rows.matrix), level, cloud.eligible, B, C, SS, T.T @ T, SX @ T)
-    return TwoSidedRun(cloud, B, C, T)
-
-
-def _unmirrored(settings: Settings, run: Run) -> TwoSidedFit:
-    """A finished run, such that each archetype is made of the rows or columns that resemble it.
-
-    Where the data have a symmetry, B and C can be permuted together and give the same Z.
-    """
-    assert isinstance(run, TwoSidedRun)
-    fit, (B, C, _), T = _as_fit(run), run.point, run.findings.T
-    Z, rows = fit.biarchetypes, _matching(fit.archetypes, mix(B, run.cloud.rows.matrix))
-    columns = _matching(Z.T, C @ fit.archetypes.T)
-    permuted = (np.diff(rows) < 0).any() and (np.diff(columns) < 0).any()
-    if not (permuted and np.mean((Z[np.ix_(rows, columns)] - Z) ** 2) < _ASYMMETRY * Z.var()):
-        return fit
-    rival = TwoSidedRun(run.cloud, B[rows], C[columns], T)
-    settings.advance(rival)
-    return _as_fit(rival) if rival.loss <= run.loss + _MIRROR_COST * run.cloud.total else fit
-
-
-def _matching(points: Matrix, partners: Matrix) -> Indices:
-    """The order of `partners` that brings them nearest to `points`."""
-    distances = np.array([squared_distances(partners, point) for point in points])
-    if (distances.diagonal() <= distances.min(axis=1)).all():
-        return np.arange(len(points))
-    from scipy.optimize import linear_sum_assignment
-
-    return np.asarray(linear_sum_assignment(distances)[1])
-
-
-def _as_fit(run: TwoSidedRun) -> TwoSidedFit:
-    return TwoSidedFit(
-        **vars(as_fit(run, run.cloud)),
-        biarchetypes=run.biarchetypes,
-        column_compositions=run.findings.T,
-        column_coefficients=run.point[1],
-    )
