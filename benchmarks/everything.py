@@ -36,7 +36,7 @@ SHAPES = {
     "10× k": (5_000, 20, 100),
 }
 CONTAINER_SHAPES = {"one row": (1, 20, 10), "a million rows": (1_000_000, 20, 10)}
-# A call shorter than this is repeated for as long, one under a second once, and the best time counts.
+# A call is repeated for this long, and once anyway if under a second. The best time counts.
 BRIEF, MOST_REPEATS = 0.03, 30
 # A limit ends a call when Python next runs. A kernel that never returns ends the benchmark.
 HUNG = 300

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from ..core.interruption import was_interrupted
+
 _BAD_INPUT, _BAD_USAGE, _OUR_FAULT, _INTERRUPTED, _CLOSED_PIPE = 1, 2, 70, 130, 141
 
 
@@ -29,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _CLOSED_PIPE
     except Exception as error:
-        if _was_interrupted(error):
+        if was_interrupted(error):
             return _INTERRUPTED
         if isinstance(error, ValueError | OSError | ImportError | MemoryError):
             from .messages import explain
@@ -61,14 +63,6 @@ def _dispatch(tokens: list[str]) -> int:
         return _BAD_USAGE
     sys.stdout.flush()
     return 0
-
-
-def _was_interrupted(error: BaseException | None) -> bool:
-    """Compiled code, and its import, can wrap Ctrl-C in another error."""
-    return error is not None and (
-        isinstance(error, KeyboardInterrupt)
-        or _was_interrupted(error.__cause__ or error.__context__)
-    )
 
 
 def _fail(message: str) -> None:

@@ -28,21 +28,25 @@ class Sample:
 
 def draw(rows: Rows, seed: int, chance: Callable[..., Any], *args: Any) -> Sample:
     """Keep each row with the probability `chance(block, *args)`, capped at 1, in one pass."""
-    parts = rows.total(_draw_from_block, seed, chance, args)
-    return Sample(
-        np.concatenate([part.indices for part in parts]),
-        stack([part.values for part in parts]),
-        np.concatenate([part.weights for part in parts]),
-    )
+    return _draw_and_count(rows, seed, chance, args)[0]
 
 
 def draw_evenly(rows: Rows, seed: int, size: int) -> Sample:
-    """Roughly `size` of the rows of positive weight, each as likely as any other."""
-    share = size / rows.n_rows
-    sample = draw(rows, seed, _even_chance, share)
-    if share < 1 and len(sample) < size / 2:  # Many rows have weight 0.
-        return draw(rows, seed, _even_chance, share * size / (len(sample) + 1))
+    """About `size` of the rows of positive weight, each as likely as any other."""
+    sample, present = _draw_and_count(rows, seed, _even_chance, (size / rows.n_rows,))
+    if size < rows.n_rows and 0 < present < max(size + 1, 0.9 * rows.n_rows):
+        return draw(rows, seed, _even_chance, size / present)
     return sample
+
+
+def _draw_and_count(
+    rows: Rows, seed: int, chance: Callable[..., Any], args: tuple[Any, ...]
+) -> tuple[Sample, int]:
+    """The sample, and the number of rows of positive weight."""
+    parts, present = rows.total(_draw_from_block, seed, chance, args)
+    indices = np.concatenate([part.indices for part in parts])
+    weights = np.concatenate([part.weights for part in parts])
+    return Sample(indices, stack([part.values for part in parts]), weights), present
 
 
 def row_uniforms(seed: int, start: int, count: int) -> Vector:
@@ -58,8 +62,9 @@ def _even_chance(block: Block, share: float) -> Vector:
 
 def _draw_from_block(
     block: Block, seed: int, chance: Callable[..., Vector], args: tuple[Any, ...]
-) -> list[Sample]:
+) -> tuple[list[Sample], int]:
     chances = np.minimum(chance(block, *args), 1.0)
     lucky = row_uniforms(seed, block.start, len(block)) < chances
     kept = np.flatnonzero(lucky & (block.weights > 0))
-    return [Sample(block.start + kept, block.values[kept], block.weights[kept] / chances[kept])]
+    part = Sample(block.start + kept, block.values[kept], block.weights[kept] / chances[kept])
+    return [part], int(np.count_nonzero(block.weights))

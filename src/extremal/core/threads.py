@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,6 +18,8 @@ from typing import Any, TypeVar
 import joblib
 import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, so that the controller finds it.
 from threadpoolctl import ThreadpoolController
+
+from .interruption import was_interrupted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,8 +42,10 @@ class _SerialBlas:
     def __exit__(self, *error: object) -> None:
         with self.lock:
             self.holders -= 1
-            if self.holders == 0:
-                self.limit.restore_original_limits()
+            # The thread that set a limit owns the setting until it leaves a `with` block. One
+            # that sets nothing hands it on to the fits that are still running.
+            with self.limit if self.holders == 0 else _blas().limit(limits=None):
+                pass
 
     def renew_lock(self) -> None:
         """A forked child may inherit the lock from a thread that it does not have."""
@@ -97,6 +101,10 @@ def threads(n_jobs: int | None) -> Iterator[None]:
     with _serial_blas:
         try:
             yield
+        except SystemError as error:
+            if was_interrupted(error):
+                raise KeyboardInterrupt from None
+            raise
         finally:
             _team.reset(token)
             team.abandoned.set()
@@ -141,13 +149,20 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
         finally:
             _team.reset(token)
 
-    pool = _pool(team.size - 1)
-    team.helpers = [pool.submit(work) for _ in range(min(team.size, len(items)) - 1)]
+    # A withdrawn job stays in the queue of a busy pool, where it must not keep the data alive.
+    jobs = [work] * (min(team.size, len(items)) - 1)
+    with suppress(RuntimeError):  # Pools take no more work once the main script has ended.
+        team.helpers = [_pool(team.size - 1).submit(_run_next, jobs) for _ in range(len(jobs))]
     work()
     while team.helpers:
         if not team.helpers[-1].cancel():
             team.helpers[-1].result()
         team.helpers.pop()
+    jobs.clear()
     if errors:
         raise errors[min(errors)]  # The same error whatever the thread count.
     return results
+
+
+def _run_next(jobs: list[Callable[[], None]]) -> None:
+    jobs.pop()()

@@ -1,0 +1,60 @@
+import threading
+import weakref
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+from extremal.core.threads import parallel_map, threads
+
+
+def blas_threads():
+    return {
+        library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"
+    }
+
+
+def test_blas_is_serial_in_any_thread_and_restored_by_whichever_ends_last():
+    entered, left, seen = threading.Event(), threading.Event(), []
+
+    def overlap():
+        with threads(2):
+            entered.set()
+            left.wait()
+            seen.append(blas_threads())
+
+    before, other = blas_threads(), threading.Thread(target=overlap)
+    with threads(2):
+        other.start()
+        entered.wait()
+    left.set()
+    other.join()
+    assert blas_threads() == before
+    (other := threading.Thread(target=overlap)).start()
+    other.join()
+
+    assert seen == [{1}, {1}]
+    assert blas_threads() == before
+
+
+def test_work_withdrawn_from_a_busy_pool_frees_its_data():
+    both_busy, done = threading.Barrier(3), threading.Event()
+
+    def occupy():
+        with threads(2):
+            parallel_map(lambda _: (both_busy.wait(), done.wait()), range(2))
+
+    (other := threading.Thread(target=occupy)).start()
+    both_busy.wait()
+    with threads(2):
+        result = weakref.ref(parallel_map(np.zeros, [3, 4])[0])
+    freed = result() is None
+    done.set()
+    other.join()
+
+    assert freed
+
+
+def test_ctrl_c_that_a_kernel_wrapped_comes_out_as_itself():
+    with pytest.raises(KeyboardInterrupt), threads(1):
+        raise SystemError from KeyboardInterrupt()
