@@ -64,7 +64,7 @@ def test_an_infinity_is_named_by_row_and_column():
 
 @pytest.mark.parametrize("share", [1.0, 0.4, 0.05, 0.001, 0.0001])
 def test_a_sample_has_about_its_size_however_many_rows_have_weight_0(share):
-    weights = 1.0 * (np.random.default_rng(0).random(50_000) < share)
+    weights = 1.0 * (np.random.default_rng(1).random(50_000) < share)
 
     sample = draw_evenly(LocalRows(np.zeros((50_000, 1)), weights), 0, 500)
 

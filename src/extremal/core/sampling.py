@@ -17,6 +17,8 @@ class Sample:
     indices: Indices
     values: Values
     weights: Vector
+    #: The chance that each had of being drawn, by which its weight was divided.
+    chances: Vector
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -46,7 +48,8 @@ def _draw_and_count(
     parts, present = rows.total(_draw_from_block, seed, chance, args)
     indices = np.concatenate([part.indices for part in parts])
     weights = np.concatenate([part.weights for part in parts])
-    return Sample(indices, stack([part.values for part in parts]), weights), present
+    chances = np.concatenate([part.chances for part in parts])
+    return Sample(indices, stack([part.values for part in parts]), weights, chances), present
 
 
 def row_uniforms(seed: int, start: int, count: int) -> Vector:
@@ -66,5 +69,6 @@ def _draw_from_block(
     chances = np.minimum(chance(block, *args), 1.0)
     lucky = row_uniforms(seed, block.start, len(block)) < chances
     kept = np.flatnonzero(lucky & (block.weights > 0))
-    part = Sample(block.start + kept, block.values[kept], block.weights[kept] / chances[kept])
+    chances = chances[kept]
+    part = Sample(block.start + kept, block.values[kept], block.weights[kept] / chances, chances)
     return [part], int(np.count_nonzero(block.weights))

@@ -107,7 +107,7 @@ class StoredTable:
         return Table(
             values.set_axis(drawn.indices),
             pd.concat([piece for piece in labels if len(piece)] or labels).set_axis(drawn.indices),
-            None if self.weights is None else drawn.weights * min(1.0, size / len(self)),
+            None if self.weights is None else drawn.weights * drawn.chances,
             source=f"a sample of {self.source}",
             set_aside=self.set_aside,
         )
