@@ -135,3 +135,11 @@ def test_digits_that_no_longer_matter_raise_no_warning():
 
     assert model.converged_
     assert model.r2_ > 0.9998
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_gap_within_a_narrow_cone_is_not_taken_for_its_outside(seed):
+    angles = np.radians([0, 100, 50, *np.random.default_rng(seed).uniform(0, 100, 3)])
+    X = np.column_stack([np.cos(angles), np.sin(angles)])
+
+    assert np.abs(fit(X, 2).archetypes_ @ X[:2].T).max(axis=0).min() > 0.9999

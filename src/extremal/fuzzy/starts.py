@@ -165,8 +165,9 @@ class Ladder:
         ).indices
         chances = np.clip(larger.values[order, 0], 1 / _OVERSAMPLING, 1.0)
         picked = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0) > 0
+        order, chances = order[picked], chances[picked]
         indices, weights = larger.indices[order], larger.weights[order] / chances
-        return Sample(indices[picked], self._rows.take(indices[picked]), weights[picked])
+        return Sample(indices, self._rows.take(indices), weights, larger.chances[order] * chances)
 
     def starts(self, size: int, jobs: Sequence[tuple[int, int]], greedy: bool) -> list[Matrix]:
         """The start for each (number of groups, seed), drawn from the sample of this size."""

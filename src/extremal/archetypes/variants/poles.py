@@ -16,6 +16,8 @@ _NARROW = 0.5
 # The share of rows that may lie near a clear equator; in a formless cloud it is over 0.1.
 _MOST_CUT = 0.04
 _GAIN = 2e-3
+# A lead in the least cosine with a pole that no stray row explains.
+_CLEARER = 0.05
 
 
 def unit(points: Matrix) -> Matrix:
@@ -89,5 +91,8 @@ def clear_pole(rows: Rows, axis: Vector, k: int) -> Vector:
     near_equator = shares @ (np.abs(Y @ best) < 0.2 * (best @ best))
     if best @ best < (1 + _GAIN) * (usual @ usual) or near_equator > _MOST_CUT:
         return axis
-    pole = basis @ best
-    return np.asarray(pole * np.copysign(1 / np.linalg.norm(pole), pole @ axis))
+    pole: Vector = unit((basis @ best)[None])[0]
+    # Whitening also widens the gaps within a narrow cone, which few rows leave.
+    if np.abs(X @ axis).min() > np.abs(X @ pole).min() + _CLEARER:
+        return axis
+    return pole if pole @ axis >= 0 else -pole
