@@ -138,8 +138,9 @@ def test_digits_that_no_longer_matter_raise_no_warning():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_gap_within_a_narrow_cone_is_not_taken_for_its_outside(seed):
-    angles = np.radians([0, 100, 50, *np.random.default_rng(seed).uniform(0, 100, 3)])
+@pytest.mark.parametrize("n", [3, 20])
+def test_a_gap_within_a_narrow_cone_is_not_taken_for_its_outside(n, seed):
+    angles = np.radians([0, 100, 50, *np.random.default_rng(seed).uniform(0, 100, n)])
     X = np.column_stack([np.cos(angles), np.sin(angles)])
 
     assert np.abs(fit(X, 2).archetypes_ @ X[:2].T).max(axis=0).min() > 0.9999

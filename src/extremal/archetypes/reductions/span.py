@@ -1,17 +1,28 @@
 """Fewer columns for the same rows: their exact span, or their leading principal components."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.linalg import lapack
 
-from ...core.rows import dense
+from ...core.rows import dense, merge_in_waves
 from ...core.types import Matrix, Values, Vector
+
+# In multiplications: a few milliseconds.
+_WORTH_THREADS = 2e8
 
 
 def span_coordinates(values: Values, centre: Vector) -> Matrix:
     """The rows less `centre` in at most as many columns as rows, with all distances kept."""
     if isinstance(values, np.ndarray):
-        centred = values - centre
-        gram = centred @ centred.T
+
+        def products_of(columns: slice) -> Matrix:
+            centred = values[:, columns] - centre[columns]
+            return np.asarray(centred @ centred.T)
+
+        count = 4 if len(values) * values.size > _WORTH_THREADS else 1
+        ends = np.linspace(0, len(centre), count + 1).astype(int)
+        gram = merge_in_waves(products_of, [slice(*span) for span in pairwise(ends)])
     else:
         products = values @ centre
         gram = dense(values @ values.T) - products - products[:, None] + centre @ centre

@@ -16,8 +16,8 @@ _NARROW = 0.5
 # The share of rows that may lie near a clear equator; in a formless cloud it is over 0.1.
 _MOST_CUT = 0.04
 _GAIN = 2e-3
-# A lead in the least cosine with a pole that no stray row explains.
-_CLEARER = 0.05
+# With fewer rows for each archetype, whitening cannot tell a cone's outside from a gap within it.
+_FEWEST_ROWS = 10
 
 
 def unit(points: Matrix) -> Matrix:
@@ -64,7 +64,7 @@ def clear_pole(rows: Rows, axis: Vector, k: int) -> Vector:
     """
     sample = draw_evenly(rows, 0, _SAMPLE)
     X, shares = sample.values, sample.weights / (sample.weights.sum() or 1.0)
-    if k == 1 or shares @ (np.abs(X @ axis) < _NARROW) < 1e-3:
+    if k == 1 or len(X) < _FEWEST_ROWS * k or shares @ (np.abs(X @ axis) < _NARROW) < 1e-3:
         return axis
     basis = principal_axes(X, shares, np.zeros(len(axis)), 2 * k + 8)
     Y = X @ basis
@@ -92,7 +92,4 @@ def clear_pole(rows: Rows, axis: Vector, k: int) -> Vector:
     if best @ best < (1 + _GAIN) * (usual @ usual) or near_equator > _MOST_CUT:
         return axis
     pole: Vector = unit((basis @ best)[None])[0]
-    # Whitening also widens the gaps within a narrow cone, which few rows leave.
-    if np.abs(X @ axis).min() > np.abs(X @ pole).min() + _CLEARER:
-        return axis
     return pole if pole @ axis >= 0 else -pole

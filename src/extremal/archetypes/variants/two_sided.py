@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.jit import kernel
-from ...core.rows import Block, Rows
-from ...core.types import Mask, Matrix
+from ...core.rows import Block
+from ...core.types import Mask, Matrix, Vector
 from ..kernels.iteration import take_aim
 from ..kernels.packed import Packed, dot, pack, row_dot
 from ..kernels.projection import project_rows
 from ..kernels.sweep import Aim, sweep
 from ..solvers.cloud import Cloud
 from ..solvers.projection import cached_supports
-from .hull_step import Quadratic, add_mixtures, improve_in_place, mix
+from .hull_step import Quadratic, add_mixtures, improve_in_place
 from .momentum import MomentumRun, Point
 
 # The cache holds a line from each of so many rows.
@@ -46,7 +46,7 @@ class TwoSidedRun(MomentumRun[Sides]):
         self._rows, self._level = cloud.rows.fork(), float(cloud.centre[0])
         self._packed = pack(cloud.rows.matrix)
         self._total = Cloud.around(cloud.rows, cloud.centre).total
-        self._supports = np.zeros(T.shape, np.bool_)
+        self._supports, self._aim = np.zeros(T.shape, np.bool_), Aim.empty(len(B), len(T))
 
     @property
     def biarchetypes(self) -> Matrix:
@@ -58,14 +58,10 @@ class TwoSidedRun(MomentumRun[Sides]):
         return self.biarchetypes @ self.findings.T.T
 
     def _assess(self, point: Point, tol: float) -> tuple[float, Sides]:
-        B, C, T = point
-        Z = mix(B, self.cloud.rows.matrix) @ C.T - self._level
-        SS, SX = row_statistics(self.cloud, self._rows, Z @ T.T)
-        G, T = Z.T @ SS @ Z, np.empty_like(T)
-        project_rows(G, SX.T @ Z, self._supports, T)
-        SXT, TT = SX @ T, T.T @ T
-        loss = self._total - 2 * np.vdot(Z, SXT) + np.vdot(G, TT)
-        return max(float(loss), 0.0), Sides(Z, T, SS, TT, SXT)
+        Z = _aim_at(self._aim, self._packed, self.cloud.centre, *point)
+        SS, SX = self._rows.total(_statistics, self._aim)
+        explained, *sides = _place_columns(Z, SS, SX, self._level, self._supports)
+        return max(self._total - explained, 0.0), Sides(Z, *sides)
 
     def _propose(self) -> Point:
         B, C = self.point[0].copy(), self.point[1].copy()
@@ -78,17 +74,58 @@ class TwoSidedRun(MomentumRun[Sides]):
         return np.array([SS, Z @ TT @ Z.T])
 
 
-def row_statistics(cloud: Cloud, rows: Rows, Y: Matrix) -> tuple[Matrix, Matrix]:
+def row_statistics(cloud: Cloud, Y: Matrix) -> tuple[Matrix, Matrix]:
     """SᵀWS and SᵀWX for the best S. The archetypes Y and X are measured from the centre."""
     aim = Aim.empty(*Y.shape)
     take_aim(aim, cloud.centre, Y, Y, Y, 1.0)
-    SS, SX = rows.total(_statistics, aim)
-    return SS, SX - cloud.centre[0] * SS.sum(axis=1, keepdims=True)
+    SS, SX = cloud.rows.fork().total(_statistics, aim)
+    _subtract_level(SS, SX, cloud.centre[0])
+    return SS, SX
 
 
 def _statistics(block: Block, aim: Aim) -> tuple[Matrix, Matrix]:
     supports, nobody = cached_supports(block, len(aim.gram)), np.zeros(len(block), np.bool_)
     return sweep(pack(block.values), block.weights.copy(), nobody, aim, supports, 1)[:2]
+
+
+@kernel
+def _aim_at(aim: Aim, X: Packed, centre: Vector, B: Matrix, C: Matrix, T: Matrix) -> Matrix:
+    """Prepare a pass that projects the rows on ZTᵀ, and return Z."""
+    mixed = np.zeros((len(B), len(T)))
+    add_mixtures(B, X, mixed)
+    Z = np.dot(mixed, C.T)
+    for j in range(len(Z)):
+        for a in range(len(C)):
+            Z[j, a] -= centre[0]
+    Y = np.dot(Z, T.T)
+    take_aim(aim, centre, Y, Y, Y, 1.0)
+    return Z
+
+
+@kernel
+def _subtract_level(SS: Matrix, SX: Matrix, level: float) -> None:
+    for j in range(len(SS)):
+        mass = 0.0
+        for share in SS[j]:
+            mass += share
+        for f in range(SX.shape[1]):
+            SX[j, f] -= level * mass
+
+
+@kernel
+def _place_columns(
+    Z: Matrix, SS: Matrix, SX: Matrix, level: float, supports: Mask
+) -> tuple[float, Matrix, Matrix, Matrix, Matrix]:
+    """The sum of squares that the best T explains, and the `Sides` after Z."""
+    _subtract_level(SS, SX, level)
+    G, T = np.dot(Z.T, np.dot(SS, Z)), np.empty(supports.shape)
+    project_rows(G, np.dot(SX.T, Z), supports, T)
+    SXT, TT, explained = np.dot(SX, T), np.dot(T.T, T), 0.0
+    for j in range(len(Z)):
+        explained += 2 * dot(Z[j], SXT[j])
+    for a in range(len(G)):
+        explained -= dot(G[a], TT[a])
+    return explained, T, SS, TT, SXT
 
 
 @kernel

@@ -78,7 +78,7 @@ def _with_columns(
     if not isinstance(start, Mixtures):
         start = nearest_in_hull(cloud, start - cloud.centre).mixtures()
     B, level = spread_out(start, cloud.rows.n_rows), cloud.centre[0]
-    SS, SX = row_statistics(cloud, cloud.rows.fork(), mix(B, cloud.rows.matrix) - level)
+    SS, SX = row_statistics(cloud, mix(B, cloud.rows.matrix) - level)
     profiles = whiten(SS, np.ascontiguousarray(SX.T))[1]
     columns = Cloud.around(LocalRows(profiles), profiles.mean(axis=0))
     choose = furthest_first if rng.random() < 0.5 else kmeans_plus_plus
