@@ -93,7 +93,7 @@ def _aim_at(aim: Aim, X: Packed, centre: Vector, B: Matrix, C: Matrix, T: Matrix
     """Prepare a pass that projects the rows on ZTᵀ, and return Z."""
     mixed = np.zeros((len(B), len(T)))
     add_mixtures(B, X, mixed)
-    Z = np.dot(mixed, C.T)
+    Z: Matrix = np.dot(mixed, C.T)
     for j in range(len(Z)):
         for a in range(len(C)):
             Z[j, a] -= centre[0]
