@@ -212,10 +212,8 @@ class ArchetypeModel(TransformerMixin, Estimator):
         """Set the fitted attributes. Returns the order in which the fit's archetypes are kept."""
         archetypes = self._in_input_units(prepared, fit)
         order = _sorted_order(archetypes)
-        working, rows = (
-            fit.archetypes[order],
-            prepared.cloud.rows.divided(self._placing_cost * len(order)),
-        )
+        working = fit.archetypes[order]
+        rows = prepared.cloud.rows.divided(self._placing_cost * len(order))
         projector = self._projector_of(working)
         compositions, norms = rows.collect(_compositions, projector)
         if rows.is_lazy:

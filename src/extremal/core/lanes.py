@@ -8,13 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
 from numba.core.types.containers import UniTuple
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from .alignment import aligned
 from .jit import inlined, kernel
 from .types import Matrix
 
@@ -63,9 +63,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @kernel
 def table(n_rows: int) -> Matrix:
     """Zeros in `WIDTH` columns, with each row on cache lines of its own."""
-    space = np.zeros((n_rows + 1) * WIDTH)
-    first = 8 - np.int64(space.ctypes.data) // 8 % 8
-    return space[first : first + n_rows * WIDTH].reshape((n_rows, WIDTH))
+    cells = aligned(n_rows * WIDTH)
+    cells[:] = 0.0
+    return cells.reshape((n_rows, WIDTH))
 
 
 @intrinsic

@@ -12,9 +12,7 @@ from ..archetypes.portrait import heaviest_rows
 from ..archetypes.refitting import require_archetypes, require_fit_on_data
 from ..core.parameters import check_number
 from ..core.types import Frame
-from .annotations import (
-    one_column,
-)
+from .annotations import one_column
 from .meaning import least_rows
 
 Model = TypeVar("Model", bound=ArchetypeModel)

@@ -28,8 +28,7 @@ def open_anndata(opener: Callable[[str], Any], options: Options) -> StoredTable:
     """A table of an AnnData store, of which `opener` gives the part at a path."""
     root = opener("/")
     key = h5ad_key(root, options)
-    if options.transpose:
-        raise ValueError(f"{option('transpose')} applies to arrays only. Leave it out.")
+    _refuse_transpose(options)
     names = None
     if not key.startswith("obsm/"):
         variables = root["raw/var" if key == "raw/X" else "var"]
@@ -118,8 +117,7 @@ def open_parquet(path: str, options: Options) -> StoredTable:
     dataset = parquet_dataset(path)
     from ..core.streaming.parquet import parquet_head, parquet_matrix, parquet_texts
 
-    if options.transpose:
-        raise ValueError(f"{option('transpose')} applies to arrays only. Leave it out.")
+    _refuse_transpose(options)
     head = parquet_head(dataset, max(100, _HEAD_CELLS // max(1, len(dataset.schema))))
     chosen = table_from_frame(head, options)
     stored = {"row": "__index_level_0__"} if "__index_level_0__" in dataset.schema.names else {}
@@ -143,3 +141,8 @@ def open_parquet(path: str, options: Options) -> StoredTable:
         source="streamed",
         set_aside=chosen.set_aside,
     )
+
+
+def _refuse_transpose(options: Options) -> None:
+    if options.transpose:
+        raise ValueError(f"{option('transpose')} applies to arrays only. Leave it out.")

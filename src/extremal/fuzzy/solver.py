@@ -124,10 +124,8 @@ class Problem:
         return min(run, self._run_from(centres, m), key=attrgetter("objective"))
 
     def _run_from(self, centres: Matrix, m: float) -> Run:
-        descents, rules = (
-            Descents.starting_at([centres]),
-            _Rules(self.tol, self.max_iter, _CAUTION_GIVEN),
-        )
+        descents = Descents.starting_at([centres])
+        rules = _Rules(self.tol, self.max_iter, _CAUTION_GIVEN)
         return self._finish(descents, np.arange(1), self._all_rows, m, rules)[0]
 
     def _solve_together(

@@ -67,13 +67,17 @@ class Curve:
             steps[k] = self.gain(k) / max(after, _NEGLIGIBLE * explained)
         return steps
 
+    def clear_steps(self) -> dict[int, float]:
+        """The steps that are large enough to count."""
+        return {k: ratio for k, ratio in self.steps().items() if ratio >= _CLEAR}
+
     def is_decisive(self) -> bool:
         """Whether larger fits are unlikely to change the verdict."""
         return max(self.steps().values(), default=0.0) >= _DECISIVE
 
     def largest_step(self) -> int | None:
         """The k with the largest step, if any step counts."""
-        steps = {k: ratio for k, ratio in self.steps().items() if ratio >= _CLEAR}
+        steps = self.clear_steps()
         return max(steps, key=steps.__getitem__, default=None)
 
     def missing_neighbour(self) -> int | None:
@@ -86,7 +90,7 @@ class Curve:
 
     def has_step_from(self, first: int) -> bool:
         """Whether a step that counts lies at k = `first` or later."""
-        return any(k >= first and ratio >= _CLEAR for k, ratio in self.steps().items())
+        return any(k >= first for k in self.clear_steps())
 
     def elbow(self, counts: Sequence[int]) -> int:
         """The k of `counts` whose loss lies furthest below the chord; above 1 if possible."""
@@ -100,7 +104,7 @@ def recommend(curve: Curve, counts: Sequence[int], roundness: Callable[[int], fl
     total, first, last = curve.losses[1], counts[0], counts[-1]
     if total == 0:
         return Verdict(1, 1, False, "All rows are equal, so one archetype describes them.")
-    steps = {k: ratio for k, ratio in curve.steps().items() if ratio >= _CLEAR}
+    steps = curve.clear_steps()
     if (k := curve.largest_step()) is None:
         gain = curve.gain(last) if last > 1 else 0.0
         steep = gain >= max(_STEEP * (curve.losses[last] + gain), _STEEP_OF_TOTAL * total)

@@ -95,6 +95,17 @@ def _move(
 
 
 @kernel
+def subtract_centre(SS: Matrix, SX: Matrix, centre: Vector) -> None:
+    """Turn SᵀWX into SᵀW(X − centre). Compositions sum to 1, so SᵀWS holds the masses."""
+    for j in range(len(SS)):
+        mass = 0.0
+        for other in range(len(SS)):
+            mass += SS[j, other]
+        for f in range(len(centre)):
+            SX[j, f] -= mass * centre[f]
+
+
+@kernel
 def step(state: State, hull: Hull, goal: Goal, SS: Matrix, SX: Matrix, offers: Indices) -> float:
     """Move the archetypes after a pass, aim the next one, and return the loss before the move.
 
@@ -105,12 +116,9 @@ def step(state: State, hull: Hull, goal: Goal, SS: Matrix, SX: Matrix, offers: I
     (k, p), slots = Z.shape, pools.members.shape[1]
     Y, R, point, scratch = np.empty((k, p)), np.empty((k, p)), np.empty(p), np.empty((3, slots))
     kept = np.empty((k, slots))
+    subtract_centre(SS, SX, hull.centre)
     for j in range(k):
-        mass = 0.0
-        for other in range(k):
-            mass += SS[j, other]
         for f in range(p):
-            SX[j, f] -= mass * hull.centre[f]
             Y[j, f] = Z[j, f]
         for slot in range(slots):
             kept[j, slot] = pools.weights[j, slot]

@@ -167,10 +167,8 @@ class _Field:
             start = grown[np.delete(np.arange(k + 1), rng.integers(k))]
         elif number % 4 == 1:  # Let k + 1 settle, and drop the one that is missed least.
             wider = self._run(self._grown(mixtures, points, 1, rng, far=False), 1e-2)
-            Z, suspects = (
-                self.points(wider),
-                np.argsort(worth_of_each(wider)[:k], kind="stable")[:3],
-            )
+            Z = self.points(wider)
+            suspects = np.argsort(worth_of_each(wider)[:k], kind="stable")[:3]
             without = [self.rows.outside(np.delete(Z, j, 0)) @ self.rows.weights for j in suspects]
             leaving = suspects[first_least(np.array(without))]
             start = wider.mixtures()[np.delete(np.arange(k + 1), leaving)]

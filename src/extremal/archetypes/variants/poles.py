@@ -62,9 +62,11 @@ def clear_pole(rows: Rows, axis: Vector, k: int) -> Vector:
     their cone in two. In whitened coordinates a cone's rows are all about equally far from the
     plane that clears it, so that pole has the largest mean absolute score (Kwak 2008).
     """
+    if k == 1:
+        return axis
     sample = draw_evenly(rows, 0, _SAMPLE)
     X, shares = sample.values, sample.weights / (sample.weights.sum() or 1.0)
-    if k == 1 or len(sample) < _FEWEST_ROWS * k or shares @ (np.abs(X @ axis) < _NARROW) < 1e-3:
+    if len(sample) < _FEWEST_ROWS * k or shares @ (np.abs(X @ axis) < _NARROW) < 1e-3:
         return axis
     basis = principal_axes(X, shares, np.zeros(len(axis)), 2 * k + 8)
     Y = X @ basis

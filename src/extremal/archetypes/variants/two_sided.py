@@ -11,7 +11,7 @@ import numpy as np
 from ...core.jit import kernel
 from ...core.rows import Block
 from ...core.types import Mask, Matrix, Vector
-from ..kernels.iteration import take_aim
+from ..kernels.iteration import subtract_centre, take_aim
 from ..kernels.packed import Packed, dot, pack, row_dot
 from ..kernels.projection import project_rows
 from ..kernels.sweep import Aim, sweep
@@ -60,7 +60,7 @@ class TwoSidedRun(MomentumRun[Sides]):
     def _assess(self, point: Point, tol: float) -> tuple[float, Sides]:
         Z = _aim_at(self._aim, self._packed, self.cloud.centre, *point)
         SS, SX = self._rows.total(_statistics, self._aim)
-        explained, *sides = _place_columns(Z, SS, SX, self._level, self._supports)
+        explained, *sides = _place_columns(Z, SS, SX, self.cloud.centre, self._supports)
         return max(self._total - explained, 0.0), Sides(Z, *sides)
 
     def _propose(self) -> Point:
@@ -79,7 +79,7 @@ def row_statistics(cloud: Cloud, Y: Matrix) -> tuple[Matrix, Matrix]:
     aim = Aim.empty(*Y.shape)
     take_aim(aim, cloud.centre, Y, Y, Y, 1.0)
     SS, SX = cloud.rows.fork().total(_statistics, aim)
-    _subtract_level(SS, SX, cloud.centre[0])
+    subtract_centre(SS, SX, cloud.centre)
     return SS, SX
 
 
@@ -103,21 +103,11 @@ def _aim_at(aim: Aim, X: Packed, centre: Vector, B: Matrix, C: Matrix, T: Matrix
 
 
 @kernel
-def _subtract_level(SS: Matrix, SX: Matrix, level: float) -> None:
-    for j in range(len(SS)):
-        mass = 0.0
-        for share in SS[j]:
-            mass += share
-        for f in range(SX.shape[1]):
-            SX[j, f] -= level * mass
-
-
-@kernel
 def _place_columns(
-    Z: Matrix, SS: Matrix, SX: Matrix, level: float, supports: Mask
+    Z: Matrix, SS: Matrix, SX: Matrix, centre: Vector, supports: Mask
 ) -> tuple[float, Matrix, Matrix, Matrix, Matrix]:
     """The sum of squares that the best T explains, and the `Sides` after Z."""
-    _subtract_level(SS, SX, level)
+    subtract_centre(SS, SX, centre)
     G, T = np.dot(Z.T, np.dot(SS, Z)), np.empty(supports.shape)
     project_rows(G, np.dot(SX.T, Z), supports, T)
     SXT, TT, explained = np.dot(SX, T), np.dot(T.T, T), 0.0

@@ -4,18 +4,10 @@ import math
 
 import numpy as np
 
+from ...core.alignment import aligned
 from ...core.jit import helper, kernel
 from ...core.types import Indices, Matrix, Vector
-from .tiles import (
-    TILE,
-    add_moments,
-    aligned,
-    as_factors,
-    distances,
-    fill,
-    find_nearest,
-    rows_in_use,
-)
+from .tiles import TILE, add_moments, as_factors, distances, fill, find_nearest, rows_in_use
 
 # Fits are taken together up to this many centres, whose distances stay in the nearest cache.
 _BATCH = 28

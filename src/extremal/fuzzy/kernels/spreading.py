@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ...core.alignment import aligned
 from ...core.jit import helper, kernel
 from ...core.types import Matrix, Vector
-from .tiles import TILE, aligned, as_factors, distances, fill, find_nearest, rows_in_use
+from .tiles import TILE, as_factors, distances, fill, find_nearest, rows_in_use
 
 #: Candidates that greedy k-means++ weighs for each centre: one product's worth.
 TRIALS = 4

@@ -11,20 +11,13 @@ to what stands beside it, and a fit must not depend on which other fits share it
 
 import numpy as np
 
+from ...core.alignment import aligned
 from ...core.jit import helper, kernel
 from ...core.types import Indices, Matrix, Vector
 
 TILE = 192
 # A squared distance below this share of ‖x‖² has lost too many digits in the product.
 _CANCELLED = 2.0**-20
-
-
-@kernel
-def aligned(size: int) -> Vector:
-    """Uninitialised memory that begins on a cache line."""
-    memory = np.empty(size + 8)
-    skip = -np.int64(memory.ctypes.data) % 64 // 8
-    return memory[skip : skip + size]
 
 
 @kernel
